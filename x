@@ -32,7 +32,8 @@ lint() {
 
 # Tests start real agent CLIs, so they get an empty environment and no network but loopback.
 isolated() {
-  env -i PATH="$PATH" HOME="$HOME" LANG=C.UTF-8 CI="${CI-}" SCREENSHOT="${SCREENSHOT-}" CONCLAVE_TEST_TOOLS="$tools" \
+  env -i PATH="$PATH" HOME="$HOME" LANG=C.UTF-8 CI="${CI-}" CONCLAVE_TEST_TOOLS="$tools" \
+    SCREENSHOT="${SCREENSHOT-}" PROFILE="${PROFILE-}" \
     CARGO_HOME="${CARGO_HOME:-$HOME/.cargo}" RUSTUP_HOME="${RUSTUP_HOME:-$HOME/.rustup}" \
     bwrap --dev-bind / / --unshare-net --die-with-parent -- "$@"
 }
@@ -49,7 +50,7 @@ rust_tests() {
 
 browser_tests() {
   cargo build --locked --workspace
-  isolated npm --prefix end2end test -- "$@"
+  PROFILE=debug isolated npm --prefix end2end test -- "$@"
 }
 
 run_tests() {
@@ -82,8 +83,11 @@ install)
   ;;
 test) run_tests "${@:2}" ;;
 bench)
+  cd "$here"
   need_rust
-  cargo bench --locked --manifest-path "$here/server/Cargo.toml" --bench figures
+  need_test_tools
+  cargo bench --locked --bench figures
+  PROFILE=release isolated npm --prefix end2end test -- --project desktop
   ;;
 cargo)
   need_rust

@@ -56,7 +56,10 @@ CREATE TABLE logins (
     id         INTEGER PRIMARY KEY AUTOINCREMENT,
     hash       TEXT    NOT NULL UNIQUE,
     name       TEXT    NOT NULL,
-    created_at INTEGER NOT NULL
+    created_at INTEGER NOT NULL,
+    -- Its Web Push subscription as JSON, and the post of the last ping that it was sent.
+    push       TEXT,
+    last_ping  INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
 CREATE TABLE settings (

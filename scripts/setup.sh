@@ -70,9 +70,19 @@ python_source() { "$tools/python/bin/pip" install --quiet --no-deps --no-compile
 # The second argument only makes a changed lock file install again.
 browser_packages() { npm --prefix "$1" ci --no-audit --no-fund; }
 
+# A system package of one of these servers would also start it.
+own_or_condas() {
+  if has "$1"; then
+    rm -rf "${tools:?}/$1"
+    install -D "$(command -v "$1")" "$tools/$1/bin/$1"
+  else
+    provide "$tools/$1" conda_packages "$tools/$1" "$1=$2" || fail "Install $1, or micromamba."
+  fi
+}
+
 need_test_tools() {
   need_packages git:git git-lfs:git-lfs bwrap:bubblewrap cc:build-essential chromium:chromium \
-    shellcheck:shellcheck npm:npm python3:python3-venv ssh-keygen:openssh-client curl:curl openssl:openssl
+    shellcheck:shellcheck npm:npm python3:python3-venv ssh-keygen:openssh-client curl:curl openssl:openssl make:make
   provide "$tools/python" python_packages "$tools/python" ruff==0.17.8 mypy==2.5.0
   provide "$tools/packaging-24.2" python_source "$tools/packaging-24.2" packaging==24.2
   provide "$tools/packaging-26.0" python_source "$tools/packaging-26.0" packaging==26.0
@@ -83,10 +93,7 @@ need_test_tools() {
   if (($(node --print 'parseInt(process.versions.node)') < 22)); then
     provide "$tools/node" conda_packages "$tools/node" nodejs=22 || fail "Install Node 22 or later."
   fi
-  if has ntfy; then
-    install -D "$(command -v ntfy)" "$tools/ntfy/bin/ntfy"
-  else
-    provide "$tools/ntfy" conda_packages "$tools/ntfy" ntfy=2.21.0 || fail "Install ntfy, or micromamba."
-  fi
+  own_or_condas ntfy 2.21.0
+  own_or_condas nginx 1.31.1
   provide "$here/end2end/node_modules" browser_packages "$here/end2end" "$(cksum <"$here/end2end/package-lock.json")"
 }

@@ -1,10 +1,12 @@
 //! Builds the pages' wasm, so that plain `cargo build` gives the one complete binary.
 
+use std::env;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use brotli::enc::BrotliEncoderParams;
 
 const TARGET: &str = "wasm32-unknown-unknown";
 
@@ -18,18 +20,21 @@ fn main() -> Result<()> {
     if !Path::new(libraries.trim()).is_dir() {
         println!("cargo::warning=Live updates will be off. Run `rustup target add {TARGET}` and build again.");
         println!("cargo::rerun-if-changed={}", libraries.trim());
-        fs::write(out.join("app.js"), "")?;
-        return Ok(fs::write(out.join("app_bg.wasm"), "")?);
+        return ["app.js", "app_bg.wasm", "app_bg.wasm.br"]
+            .iter()
+            .try_for_each(|name| Ok(fs::write(out.join(name), "")?));
     }
 
     let profile = if env::var("PROFILE")? == "release" { "wasm" } else { "wasm-dev" };
     // A folder of its own, since the outer build holds cargo's lock on the usual one.
     let folder = out.ancestors().nth(4).context("OUT_DIR is not in a target folder")?.join("wasm");
+    // The browser can take over only the markup that it would have made itself, and this flag changes that.
+    let flags = if env::var_os("CARGO_CFG_ERASE_COMPONENTS").is_some() { "--cfg=erase_components" } else { "" };
     let built = Command::new(env::var("CARGO")?)
         .args(["rustc", "--package", "conclave-app", "--lib", "--crate-type", "cdylib", "--features", "hydrate"])
         .args(["--target", TARGET, "--profile", profile, "--target-dir"])
         .arg(&folder)
-        .env_remove("CARGO_ENCODED_RUSTFLAGS")
+        .env("CARGO_ENCODED_RUSTFLAGS", flags)
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()?;
     ensure!(built.success(), "the pages did not build for {TARGET}");
@@ -40,5 +45,10 @@ fn main() -> Result<()> {
         .web(true)?
         .remove_name_section(true)
         .remove_producers_section(true)
-        .generate(&out)
+        .generate(&out)?;
+
+    let settings = BrotliEncoderParams { quality: if profile == "wasm" { 11 } else { 1 }, ..Default::default() };
+    let (plain, packed) = (out.join("app_bg.wasm"), out.join("app_bg.wasm.br"));
+    brotli::BrotliCompress(&mut File::open(plain)?, &mut File::create(packed)?, &settings)?;
+    Ok(())
 }

@@ -16,7 +16,7 @@ use web_sys::{
 
 const RECONNECT: Duration = Duration::from_secs(1);
 /// The server speaks every 15 s, so a link that is silent for longer is dead, though it may not be closed.
-const SILENCE: Duration = Duration::from_secs(25);
+const SILENCE_S: f64 = 25.0;
 const UNREACHABLE: &str = "The server cannot be reached, so that may not have happened.";
 
 pub fn now() -> Time {
@@ -25,6 +25,10 @@ pub fn now() -> Time {
 
 pub fn utc_offset_s() -> i32 {
     -60 * js_sys::Date::new_0().get_timezone_offset() as i32
+}
+
+pub fn storage() -> Option<web_sys::Storage> {
+    window().local_storage().ok().flatten()
 }
 
 /// A websocket that reconnects for as long as `path` gives one, or until the server says that it is complete.
@@ -40,11 +44,11 @@ impl<T: DeserializeOwned + 'static> Feed<T> {
     }
 
     fn connect(self: Rc<Self>) {
-        let origin = location().origin().unwrap_or_default().replacen("http", "ws", 1);
-        let Some(socket) = (self.path)().and_then(|path| WebSocket::new(&format!("{origin}{path}")).ok()) else {
+        let root = document().base_uri().ok().flatten().unwrap_or_default().replacen("http", "ws", 1);
+        let Some(socket) = (self.path)().and_then(|path| WebSocket::new(&format!("{root}{path}")).ok()) else {
             return;
         };
-        let watchdog = Rc::new(Cell::new(None::<TimeoutHandle>));
+        let watchdog = Rc::new(Cell::new(None::<IntervalHandle>));
         let hang_up = {
             let (feed, socket, watchdog) = (self.clone(), socket.clone(), watchdog.clone());
             Rc::new(move |is_complete: bool| {
@@ -59,23 +63,24 @@ impl<T: DeserializeOwned + 'static> Feed<T> {
                 }
             })
         };
-        let expect_more = {
-            let hang_up = hang_up.clone();
+        // By the wall clock, since a timer stands still while a phone sleeps.
+        let heard_at = Rc::new(Cell::new(now()));
+        let listen = {
+            let (hang_up, heard_at) = (hang_up.clone(), heard_at.clone());
             move || {
-                let hang_up = hang_up.clone();
-                watchdog
-                    .replace(set_timeout_with_handle(move || hang_up(false), SILENCE).ok())
-                    .inspect(|timer| timer.clear());
+                if now().seconds_since(heard_at.get()) > SILENCE_S {
+                    hang_up(false);
+                }
             }
         };
-        expect_more();
+        watchdog.set(set_interval_with_handle(listen, RECONNECT).ok());
         let on_message = {
             let hang_up = hang_up.clone();
             Closure::<dyn Fn(MessageEvent)>::new(move |event: MessageEvent| {
                 if (self.path)().is_none() {
                     return hang_up(true);
                 }
-                expect_more();
+                heard_at.set(now());
                 (self.on_link)(true);
                 match serde_json::from_str(&event.data().as_string().unwrap_or_default()) {
                     Ok(message) => (self.on_message)(message),
@@ -130,7 +135,7 @@ pub fn send_forms_in_place(show_error: impl Fn(Option<String>) + Copy + 'static)
         let fields =
             FormData::new_with_form(&form).and_then(|data| UrlSearchParams::new_with_str_sequence_sequence(&data));
         let Ok(fields) = fields else { return };
-        if form.get_attribute("action").as_deref() != Some("/act") {
+        if form.get_attribute("action").as_deref() != Some("act") {
             return;
         }
         submit.prevent_default();
@@ -142,7 +147,7 @@ pub fn send_forms_in_place(show_error: impl Fn(Option<String>) + Copy + 'static)
         request.set_method("POST");
         request.set_body(&fields);
         spawn_local(async move {
-            let result = fetch("/act", request).await;
+            let result = fetch("act", request).await;
             form.remove_attribute("aria-busy").ok();
             if result.is_ok() {
                 form.reset();

@@ -1,5 +1,8 @@
 //! The dashboard. Each page is rendered on the server from a [`Boot`], and works as plain links and forms.
-//! In the browser the same code takes it over from the same `Boot`, and keeps it live.
+//! In the browser the same code takes it over from the same `Boot`, and keeps it live. What need not be live is a
+//! `Sheet`, which only the server renders, and which adds nothing to the wasm.
+//!
+//! Every link is relative to the first page, so that a proxy may put that under any path.
 
 #![recursion_limit = "256"]
 
@@ -7,14 +10,24 @@ mod browser;
 mod live;
 mod pages;
 mod parts;
+#[cfg(feature = "ssr")]
+mod sheets;
 mod shell;
 
 use conclave_protocol::*;
 use serde::{Deserialize, Serialize};
 
+#[cfg(feature = "ssr")]
+pub use self::sheets::*;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Boot {
     pub page: Page,
+    pub scene: Scene,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Scene {
     pub snapshot: Snapshot,
     pub now: Time,
     pub utc_offset_s: i32,
@@ -50,28 +63,15 @@ pub enum Page {
         wins: Vec<Win>,
     },
     Cost(Cost),
-    Doctor(Vec<Check>),
-    Phone(Box<Pairing>),
+    Commit {
+        head: Head,
+        diff: Diff,
+    },
     Session {
         session: Box<Session>,
         transcript: TranscriptPage,
-        from_the_middle: bool,
-    },
-    Goal {
-        form: Box<GoalForm>,
-        error: Option<String>,
-    },
-    Chooser {
-        repository: String,
-        agent: Option<String>,
-        error: Option<String>,
-    },
-    FirstGoal {
-        form: Box<GoalForm>,
-        error: Option<String>,
-    },
-    Problem {
-        message: String,
+        /// For a page from the middle, whether more comes after it.
+        later: Option<bool>,
     },
 }
 
@@ -81,66 +81,56 @@ pub struct LaneDetails {
     pub shown: Option<SessionId>,
     pub transcript: TranscriptPage,
     pub sessions: Vec<Session>,
-    pub state: String,
-    pub notes: String,
+    pub branch: Branch,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Pairing {
-    pub reach: Reach,
-    /// A QR code's width, and the SVG path of its dark squares.
-    pub code: Option<(usize, String)>,
-    pub devices: Vec<Device>,
-    pub this_device: Option<u32>,
-    pub news: Option<String>,
-    pub error: Option<String>,
+/// Where a page stands among the others.
+pub struct Place {
+    pub title: String,
+    /// The entry of the navigation that it is under. Without one, there is no navigation.
+    tab: Option<&'static str>,
+    /// How many folders its address has.
+    pub depth: usize,
+}
+
+impl Place {
+    fn tab(name: &'static str) -> Self {
+        Self::under(name, name, 0)
+    }
+
+    fn under(tab: &'static str, title: impl Into<String>, depth: usize) -> Self {
+        Self { title: title.into(), tab: Some(tab), depth }
+    }
 }
 
 impl Page {
-    /// Whether it belongs to a repository's server.
-    fn has_run(&self) -> bool {
-        !matches!(self, Self::Chooser { .. } | Self::FirstGoal { .. } | Self::Problem { .. })
-    }
-
-    /// Whether it changes by itself. The others are plain forms, which a refresh would empty.
-    pub fn is_live(&self) -> bool {
-        self.has_run() && !matches!(self, Self::Goal { .. } | Self::Doctor(_) | Self::Phone(_))
-    }
-}
-
-impl Boot {
-    pub fn title(&self) -> String {
-        let page = match &self.page {
-            Page::Overview => "Overview".into(),
-            Page::Rulings { .. } => "Rulings".into(),
-            Page::Win { win, .. } => format!("Win #{}", win.id),
-            Page::Lanes => "Lanes".into(),
-            Page::Lane(lane) => lane.name.clone(),
-            Page::Devils { .. } => "Devils".into(),
-            Page::Ideas { .. } => "Ideas".into(),
-            Page::Cost(_) => "Cost".into(),
-            Page::Doctor(_) => "Seats".into(),
-            Page::Phone(_) => "Phone".into(),
-            Page::Session { session, .. } => session.seat.name.clone(),
-            Page::Board { .. } => "Board".into(),
-            Page::Goal { .. } | Page::FirstGoal { .. } => "Goal".into(),
-            Page::Chooser { .. } | Page::Problem { .. } => String::new(),
-        };
-        let parts = [page.as_str(), &self.snapshot.run.name, "Conclave"];
-        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ")
+    pub fn place(&self) -> Place {
+        match self {
+            Self::Overview => Place::tab("Overview"),
+            Self::Rulings { .. } => Place::tab("Rulings"),
+            Self::Win { win, .. } => Place::under("Rulings", format!("Win #{}", win.id), 1),
+            Self::Lanes => Place::tab("Lanes"),
+            Self::Lane(lane) => Place::under("Lanes", &lane.name, 1),
+            Self::Commit { head, .. } => Place::under("Lanes", head.commit.short(), 1),
+            Self::Session { session, .. } => Place::under("Lanes", &session.seat.name, 1),
+            Self::Board { .. } => Place::tab("Board"),
+            Self::Devils { .. } => Place::tab("Devils"),
+            Self::Ideas { .. } => Place::tab("Ideas"),
+            Self::Cost(_) => Place::tab("Cost"),
+        }
     }
 }
 
 #[cfg(feature = "ssr")]
 pub fn render(boot: Boot) -> String {
     use leptos::prelude::*;
-    Owner::new().with(|| shell::shell(boot).to_html())
+    Owner::new().with(|| pages::page(boot).to_html())
 }
 
 #[cfg(feature = "hydrate")]
 #[wasm_bindgen::prelude::wasm_bindgen]
 pub fn hydrate(boot: &str) -> Result<(), wasm_bindgen::JsError> {
     let boot: Boot = serde_json::from_str(boot)?;
-    leptos::mount::hydrate_body(move || shell::shell(boot));
+    leptos::mount::hydrate_body(move || pages::page(boot));
     Ok(())
 }

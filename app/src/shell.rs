@@ -3,77 +3,73 @@
 use conclave_protocol::{Lane, Pause, Phase};
 use leptos::prelude::*;
 
+use crate::Place;
 use crate::live::{Link, Live};
 use crate::parts::controls::{Look, button};
-use crate::{Boot, Page, pages};
 
-pub fn shell(boot: Boot) -> AnyView {
-    let live = Live::new(&boot);
-    let page = boot.page;
+/// Each with its address, and the key that leads there after `g`. A phone shows the first four.
+const TABS: [(&str, &str, char); 10] = [
+    ("Overview", "./", 'o'),
+    ("Rulings", "rulings", 'r'),
+    ("Lanes", "lanes", 'l'),
+    ("Board", "board", 'b'),
+    ("Devils", "devils", 'd'),
+    ("Ideas", "ideas", 'i'),
+    ("Cost", "cost", 'c'),
+    ("Runs", "runs", 'u'),
+    ("Settings", "settings", 's'),
+    ("Phone", "phone", 'p'),
+];
+const KEYS: [(&str, &str); 7] = [
+    ("j, k", "The next or the last ruling"),
+    ("m, then Enter", "Merge it"),
+    ("x", "Reject it"),
+    ("a, then Enter", "Merge all"),
+    ("/", "Search"),
+    ("g, then a letter", "Go to Overview, Rulings, Lanes, Board and so on, by the first letter; u for Runs"),
+    ("?", "This list"),
+];
+
+pub fn shell(live: Live, place: &Place, controls: AnyView, content: AnyView) -> AnyView {
+    let key = |(keys, meaning)| view! { <li><kbd>{keys}</kbd><span>{meaning}</span></li> };
     view! {
         <header>
-            <a class="brand" href="/">"Conclave"</a>
-            {page.has_run().then(|| navigation(live, &page))}
-            {page.is_live().then(|| view! { {link_state(live)} {run_control(live)} })}
+            <a class="brand" href="./">"Conclave"</a>
+            {place.tab.map(|tab| navigation(live, tab))}
+            {controls}
         </header>
-        <main>{page.has_run().then(|| warnings(live))} {content(live, page)}</main>
-        {toast(live)}
+        <main>{place.tab.map(|_| warnings(live))} {content} {toast(live)}</main>
+        {place.tab.map(|_| view! {
+            <footer>
+                <button class="bare soft" popovertarget="keys" data-key="?">"Keyboard shortcuts"</button>
+                <ul id="keys" class="card" popover="auto">{KEYS.map(key).collect_view()}</ul>
+            </footer>
+        })}
     }
     .into_any()
 }
 
-fn content(live: Live, page: Page) -> AnyView {
-    match page {
-        Page::Overview => pages::overview::page(live),
-        Page::Rulings { diffs } => pages::rulings::inbox(live, diffs),
-        Page::Win { win, diff } => pages::rulings::one(live, *win, diff),
-        Page::Lanes => pages::lanes::all(live),
-        Page::Lane(details) => pages::lanes::one(live, *details),
-        Page::Devils { chosen, past } => pages::devils::page(live, chosen.map(|round| *round), past),
-        Page::Ideas { query, ideas, wins } => pages::ideas::page(live, query, ideas, wins),
-        Page::Cost(cost) => pages::cost::page(live, cost),
-        Page::Phone(pairing) => pages::phone::page(live, *pairing),
-        Page::Doctor(checks) => pages::seats::doctor(checks),
-        Page::Session { session, transcript, from_the_middle } => {
-            pages::seats::session(*session, transcript, from_the_middle)
-        }
-        Page::Board { older } => pages::board::page(live, older),
-        Page::Goal { form, error } | Page::FirstGoal { form, error } => pages::goal::page(live, *form, error),
-        Page::Chooser { repository, agent, error } => pages::chooser::page(repository, agent, error),
-        Page::Problem { message } => view! {
-            <section class="card narrow">
-                <h1>"That did not work"</h1>
-                <p class="keep-lines" role="alert">{message}</p>
-                <p><a href="/">"Back to the first page"</a></p>
-            </section>
-        }
-        .into_any(),
-    }
-}
-
-fn navigation(live: Live, page: &Page) -> AnyView {
+fn navigation(live: Live, current: &str) -> AnyView {
     let waiting = live.select(|snapshot| snapshot.rulings().len());
-    let current = |is_here: bool| is_here.then_some("page");
+    let link = |&(name, address, key): &(&'static str, &'static str, char)| {
+        let count = move || {
+            (name == "Rulings" && waiting.get() > 0).then(|| view! { <span class="count">{waiting.get()}</span> })
+        };
+        view! { <a href=address aria-current=(name == current).then_some("page") data-key=format!("g {key}")>{name} {count}</a> }
+    };
+    let (first, more) = TABS.split_at(4);
     view! {
         <nav>
-            <a href="/" aria-current=current(matches!(page, Page::Overview))>"Overview"</a>
-            <a href="/rulings" aria-current=current(matches!(page, Page::Rulings { .. } | Page::Win { .. }))>
-                "Rulings"
-                {move || (waiting.get() > 0).then(|| view! { <span class="count">{waiting.get()}</span> })}
-            </a>
-            <a href="/lanes" aria-current=current(matches!(page, Page::Lanes | Page::Lane(_)))>"Lanes"</a>
-            <a href="/board" aria-current=current(matches!(page, Page::Board { .. }))>"Board"</a>
+            {first.iter().map(link).collect_view()}
             <details class="more"><summary>"More"</summary></details>
-            <div>
-                <a href="/devils" aria-current=current(matches!(page, Page::Devils { .. }))>"Devils"</a>
-                <a href="/ideas" aria-current=current(matches!(page, Page::Ideas { .. }))>"Ideas"</a>
-                <a href="/cost" aria-current=current(matches!(page, Page::Cost(_)))>"Cost"</a>
-                <a href="/goal" aria-current=current(matches!(page, Page::Goal { .. } | Page::Doctor(_)))>"Goal"</a>
-                <a href="/phone" aria-current=current(matches!(page, Page::Phone(_)))>"Phone"</a>
-            </div>
+            <div>{more.iter().map(link).collect_view()}</div>
         </nav>
     }
     .into_any()
+}
+
+pub fn live_controls(live: Live) -> AnyView {
+    view! { {link_state(live)} {run_control(live)} }.into_any()
 }
 
 fn link_state(live: Live) -> AnyView {
@@ -105,8 +101,11 @@ fn warnings(live: Live) -> AnyView {
             .filter_map(|cap| Some(format!("Over 80% of the budget of {} is used.", cap.show(run.budget.get(*cap)?))));
         run.warnings().chain(nearly).collect::<Vec<_>>()
     });
-    let scripted = "These Cardinals are scripted, not models. The engine and every figure are real.";
+    let scripted = "These agents are scripted, not models. The engine and every figure are real.";
     view! {
+        {move || live.offline_since().map(|since| view! {
+            <p class="banner warn offline">{format!("The server cannot be reached. This is how things stood at {}. Trying again…", live.clock(since, false))}</p>
+        })}
         {move || is_scripted.get().then(|| view! { <p class="banner">{scripted}</p> })}
         {move || notices.get().into_iter().map(|text| view! { <p class="banner warn keep-lines">{text}</p> }).collect_view()}
     }

@@ -1,10 +1,12 @@
 // From the first page to a working team.
 
 import { expect } from "@playwright/test";
-import { expectWellMade, test } from "./user";
+import { expectWellMade, goTo, test, tools } from "./user";
 
-test("a goal is set in the browser, and its check says what to fix before anything is spent", async ({ page, user }) => {
+test("the commands are suggested and tried, the number is clicked, and the team is at work", async ({ page, user }) => {
   user.makeRepository();
+  user.sh("printf 'test:\\n\\t@echo All is well\\n' > Makefile; echo 'echo p50=7 ms' >> bench.sh; git add -A; git commit -qm More");
+  Object.assign(user.env, { ANTHROPIC_API_KEY: "dummy", PATH: `${tools}/clis/bin:/usr/bin:/bin` });
   await page.goto(user.conclave(["open", "--print"], user.home));
   await expectWellMade(page);
   await page.getByLabel("Its folder").fill("~/nowhere");
@@ -13,77 +15,86 @@ test("a goal is set in the browser, and its check says what to fix before anythi
   await page.getByLabel("Its folder").fill("~/repo");
   await page.getByRole("button", { name: "Continue" }).click();
 
-  await page.getByLabel("Goal", { exact: true }).fill("Lower the score");
-  await page.getByLabel("Command that measures it").fill("bash bench.sh");
-  await page.getByLabel("Pattern").fill("points=(\\d+)");
-  await page.getByLabel("Finish line").fill("1,5");
-  await page.getByLabel("Gates").fill("true\ntest -e bench.sh");
-  await page.getByLabel("Cardinals").fill("solo: Everything");
-  await page.getByRole("combobox", { name: "Agent" }).selectOption("custom");
-  await page.getByLabel("The agent's command").fill("bash -c 'echo 10 > a; git commit -qam Ten; conclave win Ten'");
+  await expect(page.locator(".checks li").first()).toHaveText("✓ Claude Code, with an API keyANTHROPIC_API_KEY is set");
+  await expect(page.getByLabel("Benchmark")).toHaveValue("bash bench.sh");
+  await expect(page.getByLabel("Gates")).toHaveValue("make test");
+  await page.getByRole("textbox", { name: "Goal" }).fill("Halve the score");
+  await page.getByLabel("Setup").fill("echo No compiler; exit 3");
   await expectWellMade(page);
-  await page.getByRole("button", { name: "Save and check" }).click();
+  await page.getByRole("button", { name: "Try them" }).click();
+  await expect(page.getByText("exited with 3")).toBeVisible();
+  await expect(page.locator("pre")).toHaveText("No compiler");
+
+  await page.getByRole("link", { name: "Change the commands" }).click();
+  await page.getByLabel("Setup").fill("");
+  await page.getByRole("button", { name: "Try them" }).click();
+  await expect(page.getByRole("heading", { name: "Click the number" })).toBeVisible();
+  await expect(page.locator("pre")).toHaveText(["All is well", "score=100\np50=7 ms"]);
+  await expectWellMade(page);
+  await page.getByRole("button", { name: "100", exact: true }).click();
+
+  await page.getByLabel("Better is").selectOption("lower");
+  await page.getByLabel("Finish line").fill("1,5");
+  await expect(page.getByRole("radio", { name: "Claude Code, with an API key" })).toBeChecked();
+  await page.getByRole("radio", { name: "A command of my own" }).check();
+  await page.getByLabel("The agent's command").fill("bash -c 'echo 10 > a; git commit -qam Ten; conclave win Ten'");
+  await page.getByRole("textbox", { name: "Lanes" }).fill("solo: Everything");
+  await expectWellMade(page);
+  await page.getByRole("button", { name: "Start the team" }).click();
   await expect(page.getByRole("alert")).toContainText("The finish line is `1,5`");
   await page.getByLabel("Finish line").fill("50");
-  await page.getByRole("button", { name: "Save and check" }).click();
-
-  await expect(page.getByText("Make `pattern` match")).toBeVisible();
-  await expect(page.locator("pre")).toHaveText("score=100");
-  await expectWellMade(page);
-  user.sh("sed -i 's/^pattern.*/& # Mine./' conclave.toml");
-  await page.getByRole("link", { name: "Edit the goal" }).click();
-  await page.getByLabel("Pattern").fill("score=(\\d+)");
-  await page.getByRole("button", { name: "Save and check" }).click();
-
-  await expect(page.locator(".big")).toContainText("100 noise ±0.0%");
-  await expect(page.getByText("2 passed")).toBeVisible();
-  expect(user.sh("grep pattern conclave.toml")).toBe("pattern = 'score=(\\d+)' # Mine.");
   await page.getByRole("button", { name: "Start the team" }).click();
+
   await page.getByRole("button", { name: "Merge 1 win and end" }).click();
-  await expect(page.getByRole("link", { name: "Set a new goal" })).toBeVisible();
-  expect(user.sh("cat a")).toBe("10");
+  await expect.poll(() => user.sh("cat a")).toBe("10");
+  await goTo(page, "Runs");
+  await page.getByRole("link", { name: "Set a new goal" }).click();
+  await page.getByRole("textbox", { name: "Goal" }).fill("Lower it further");
+  await page.getByRole("button", { name: "Try them" }).click();
+  await page.getByRole("button", { name: "Time the whole command" }).click();
+  await page.getByRole("button", { name: "Only measure the baseline" }).click();
+  await expect(page.locator(".big")).toContainText("ms noise ±");
+
+  await goTo(page, "Runs");
+  await page.getByRole("link", { name: "Halve the score" }).click();
+  await expect(page.locator(".top")).toContainText("100 → 50");
+  await expect(page.locator(".point.merged")).toHaveCount(1);
+  await expectWellMade(page);
+  expect(user.conclave(["runs"])).toMatch(/^1 .* 100 → 50 +Halve the score$/);
 });
 
-test("the goal form never overwrites an edit made in the file meanwhile", async ({ page, user }) => {
+test("a long command's output shows while it runs", async ({ page, user }) => {
   user.makeRepository();
   user.setGoal({ a: "true" });
   await page.goto(user.conclave(["open", "--print"]));
-  user.sh("echo '# Later' >> conclave.toml");
-  await page.getByLabel("Unit").fill("points");
-  await page.getByRole("button", { name: "Save and check" }).click();
-  await expect(page.getByRole("alert")).toContainText("was edited after this form was opened");
-  expect(user.sh("cat conclave.toml")).not.toContain("points");
+  await page.getByLabel("Setup").fill("echo Compiling; sleep 600");
+  await page.getByRole("button", { name: "Try them" }).click();
+
+  await expect(page.locator("pre")).toHaveText("Compiling");
+  await expect(page.getByText("running…")).toBeVisible();
+});
+
+test("before any run, every page says that it is empty", async ({ page, user }) => {
+  user.makeRepository();
+  user.setGoal({ a: "true" });
+  await page.goto(user.conclave(["open", "--print"]));
+
+  for (const name of ["Rulings", "Lanes", "Board", "Devils", "Ideas", "Cost", "Runs"]) {
+    await goTo(page, name);
+    await expect(page.locator(".empty").first()).toBeVisible();
+    await expectWellMade(page);
+  }
 });
 
 test("the demo starts from the first page, and every page of it is well made", async ({ page, user }) => {
   await page.goto(user.conclave(["open", "--print"], user.home));
   await page.getByRole("button", { name: "Run the demo" }).click();
 
-  await expect(page.getByText("These Cardinals are scripted")).toBeVisible();
+  await expect(page.getByText("These agents are scripted")).toBeVisible();
   await expect(page.getByRole("button", { name: "Merge 2 wins and end" })).toBeVisible();
-  await expect(page.locator(".point")).toHaveCount(3);
-  for (const where of ["/", "/rulings", "/wins/1", "/lanes", "/lanes/dedupe", "/sessions/1", "/board", "/devils", "/ideas", "/cost", "/goal", "/doctor", "/nothing"]) {
+  await expect(page.locator(".point")).toHaveCount(4);
+  for (const where of ["/", "/rulings", "/wins/1", "/lanes", "/lanes/dedupe", "/sessions/1", "/board", "/devils", "/ideas", "/cost", "/runs", "/settings", "/file", "/seat?role=devils", "/doctor", "/nothing"]) {
     await page.goto(new URL(where, page.url()).href);
     await expectWellMade(page);
   }
-});
-
-test("the Phone page shows a code, sends a test ping, and logs a device out", async ({ page, user }) => {
-  user.makeRepository();
-  user.setGoal({ a: "true" });
-  user.sh(`printf '[pope]\\nnotify = "command:echo {link} > ${user.home}/heard"' >> conclave.toml`);
-  await page.goto(user.conclave(["open", "--print"]));
-  await page.getByRole("link", { name: "Phone" }).click();
-
-  await page.getByLabel("The address that the phone opens").fill("https://desk.test");
-  await page.getByRole("button", { name: "Show a code" }).click();
-  await expect(page.getByRole("img", { name: "QR code" })).toBeVisible();
-  await expectWellMade(page);
-  await page.getByRole("button", { name: "Send a test ping" }).click();
-  await expect(page.getByRole("status")).toHaveText("The ping has been sent.");
-  expect(user.sh("cat ~/heard")).toBe("https://desk.test/");
-
-  await page.getByRole("button", { name: "Log out" }).click();
-  await page.getByRole("link", { name: "Overview" }).click();
-  await expect(page.getByRole("alert")).toContainText("You are not logged in");
 });

@@ -4,16 +4,10 @@ import { once } from "node:events";
 import fs from "node:fs";
 import net from "node:net";
 import { expect } from "@playwright/test";
-import { countLoads, expectWellMade, test } from "./user";
-
-const offer = (file: string, value: number) => `echo ${value} > ${file}; git commit -qam x; conclave win 'Lower ${file}'`;
-const onceTold = (word: string) => `until conclave board | grep -q ${word}; do sleep 0.05; done`;
-const twoWins = { a: offer("a", 50), b: `${onceTold("Proved")}; ${offer("b", 30)}` };
+import { countLoads, expectWellMade, offer, onceTold, test, twoWins } from "./user";
 
 test("a double click merges one win, though the next takes its place", async ({ page, user }) => {
-  user.makeRepository();
-  user.setGoal(twoWins);
-  user.conclave(["start"]);
+  user.start(twoWins);
   await user.open(page);
   await expect(page.locator("nav .count")).toHaveText("2");
 
@@ -30,9 +24,7 @@ test("a double click merges one win, though the next takes its place", async ({ 
 });
 
 test("a card comes with its diff, and a rejection's reason survives updates and reaches the lane", async ({ page, user }) => {
-  user.makeRepository();
-  user.setGoal({ a: `grep 'by the Pope' || { ${onceTold("Go")}; ${offer("a", 50)}; }` });
-  user.conclave(["start"]);
+  user.start({ a: `grep 'by the Pope' || { ${onceTold("Go")}; ${offer("a", 50)}; }` });
   await user.open(page, "/rulings");
   user.conclave(["board", "Decisions", "Go"]);
 
@@ -52,9 +44,7 @@ test("a card comes with its diff, and a rejection's reason survives updates and 
 });
 
 test("a merge that would overwrite the user's work says so on the card", async ({ page, user }) => {
-  user.makeRepository();
-  user.setGoal({ a: offer("a", 50) });
-  user.conclave(["start"]);
+  user.start({ a: offer("a", 50) });
   user.write("a", "mine");
   await user.open(page);
   await page.getByRole("button", { name: "Merge", exact: true }).click();
@@ -62,9 +52,7 @@ test("a merge that would overwrite the user's work says so on the card", async (
 });
 
 test("a transcript grows live, and a stopped server shows as offline until it is back", async ({ page, user }) => {
-  user.makeRepository();
-  user.setGoal({ a: `echo "first of $CONCLAVE_SESSION"; ${onceTold("Go")}; echo second; sleep 600` });
-  user.conclave(["start"]);
+  user.start({ a: `echo "first of $CONCLAVE_SESSION"; ${onceTold("Go")}; echo second; sleep 600` });
   await user.open(page, "/lanes/a");
   const loads = countLoads(page);
   await expect(page.getByRole("log")).toContainText("first of 1");
@@ -73,6 +61,7 @@ test("a transcript grows live, and a stopped server shows as offline until it is
 
   user.conclave(["shutdown"]);
   await expect(page.getByRole("status")).toHaveText("○ Offline");
+  await expect(page.getByText("This is how things stood at")).toBeVisible();
   user.conclave(["start"]);
   await expect(page.getByRole("status")).toHaveText("● Live");
   await expect(page.getByRole("log")).toContainText("first of 2");
@@ -80,9 +69,7 @@ test("a transcript grows live, and a stopped server shows as offline until it is
 });
 
 test("without any script, the pages are readable and the buttons work", async ({ browser, user }) => {
-  user.makeRepository();
-  user.setGoal({ a: offer("a", 50) });
-  user.conclave(["start"]);
+  user.start({ a: offer("a", 50) });
   await expect.poll(() => user.conclave(["status"])).toContain("conclave approve 1");
   const page = await browser.newPage({ javaScriptEnabled: false });
   await page.goto(user.conclave(["open", "--print"]));
@@ -166,9 +153,7 @@ test("a question is answered with one tap, a held win says why, and the judge is
 });
 
 test("a comment on a line of a diff becomes the lane's next instruction", async ({ page, user }) => {
-  user.makeRepository();
-  user.setGoal({ a: `if [[ $CONCLAVE_SESSION == 1 ]]; then ${offer("a", 30)}; else grep -o 'On #1.*' - | head -1; fi` });
-  user.conclave(["start"]);
+  user.start({ a: `if [[ $CONCLAVE_SESSION == 1 ]]; then ${offer("a", 30)}; else grep -o 'On #1.*' - | head -1; fi` });
   await user.open(page, "/rulings");
 
   await page.locator(".diff .added").click();
@@ -182,10 +167,8 @@ test("a comment on a line of a diff becomes the lane's next instruction", async 
   await expect(page.getByText("On #1, a:1: Why not 20?", { exact: true })).toBeVisible();
 });
 
-test("behind a proxy that swallows traffic, the page says so, comes back, and shows what it missed once", async ({ page, user }) => {
-  user.makeRepository();
-  user.setGoal({ a: "true" });
-  user.conclave(["start"]);
+test("behind a proxy that swallows traffic, the page says so, comes back, and shows what it missed once @desktop", async ({ page, user }) => {
+  user.start({ a: "true" });
   const link = new URL(user.conclave(["open", "--print"]));
   const [serverPort, links] = [Number(link.port), [] as net.Socket[]];
   const proxy = net.createServer((near) => {

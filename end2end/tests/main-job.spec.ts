@@ -1,7 +1,7 @@
 // The product's main job, with the real claude CLI on a real package. Only the model's replies are scripted.
 
 import { expect } from "@playwright/test";
-import { countLoads, here, test, tools } from "./user";
+import { countLoads, expectAboveTheNavigation, here, test, tools } from "./user";
 
 const usage = { input: 2000, cache_read: 18000, output: 400 };
 
@@ -16,7 +16,7 @@ function script(say: string, edit: string, claim: string): object {
   };
 }
 
-test("a real speed-up of `packaging` is proved and merged with one click, and a comment is not", async ({ page, user }) => {
+test("a real speed-up of `packaging` is proved and merged with one click, and a comment is not @desktop", async ({ page, user }) => {
   user.sh(`cp -r ${tools}/packaging-24.2/packaging ${here}/fixtures/packaging/*.py .; git init -qb main; git add -A; git commit -qm 24.2`);
   const [release, newer] = [`${tools}/packaging-26.0`, "Take the version parser of release 26.0"];
   const parser = await user.model("parser", script("Version parsing dominates the profile.", `cp -r ${release}/packaging .`, newer));
@@ -63,12 +63,17 @@ test("a real speed-up of `packaging` is proved and merged with one click, and a 
   const card = page.locator(".win.ruling");
   await expect(card).toContainText(newer);
   await expect(card).toContainText(/won \d+ of \d+ pairs/);
+  await expect(card).toContainText(/95% interval −[\d.]+% to −[\d.]+%/);
+  await expect(card).toContainText(/cost \$0\.0\d/);
   await expect(card).toContainText("approved by api · gpt-5");
   await expect(page.locator(".feed")).toContainText(/from tidy is (inconclusive|refuted)/);
   await expect(page.locator(".figures")).toContainText("$0.11");
-  await expect(page.locator(".point.proved circle")).toBeVisible();
+  await expect(page.locator(".point.proved .dot")).toBeVisible();
   if (process.env.SCREENSHOT) await page.screenshot({ path: process.env.SCREENSHOT });
   expect(user.sh("git log --format=%s")).toBe("24.2");
+  await page.setViewportSize({ width: 390, height: 844 });
+  await expectAboveTheNavigation(page, card.getByRole("button", { name: "Merge", exact: true }));
+  await page.setViewportSize({ width: 1400, height: 900 });
 
   await card.getByRole("button", { name: "Merge", exact: true }).click();
 

@@ -117,3 +117,7 @@ impl Home {
 fn read_address(path: &Path) -> Option<Address> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
 }
+
+pub fn port_of(url: &str) -> Option<u16> {
+    url.rsplit(':').next()?.parse().ok()
+}

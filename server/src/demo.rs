@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use conclave_engine::reading;
-use conclave_protocol::{Agent, GoalForm};
 
 use crate::git::Git;
 use crate::project::{self, Project};
@@ -18,9 +17,14 @@ const FILES: [(&str, &str); 3] = [
 ];
 const SCRIPT: (&str, &str) = ("scripted_cardinal.py", include_str!("../demo/scripted_cardinal.py"));
 const PATTERN: &str = "time=([0-9.]+)";
-const SCRIPTED_LANES: &str = "polish: Claims a gain, and adds only a comment\nshortcut: Gets faster by breaking a test\n\
-                              dedupe: Speeds up vocabulary()\ncount: Speeds up frequencies()";
-const REAL_LANES: &str = "dedupe: Speed up vocabulary() in words.py\ncount: Speed up frequencies() in words.py";
+const SCRIPTED_LANES: &[(&str, &str)] = &[
+    ("polish", "Claims a gain, and adds only a comment"),
+    ("shortcut", "Gets faster by breaking a test"),
+    ("dedupe", "Speeds up vocabulary()"),
+    ("count", "Speeds up frequencies()"),
+];
+const REAL_LANES: &[(&str, &str)] =
+    &[("dedupe", "Speed up vocabulary() in words.py"), ("count", "Speed up frequencies() in words.py")];
 
 #[derive(Clone, Copy, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -32,8 +36,8 @@ pub enum Cardinals {
 
 /// The name of an installed CLI that needs no more than its default model.
 pub fn installed_agent() -> Option<&'static str> {
-    let agent = goal::suggest(None).agent;
-    (!matches!(agent, Agent::Opencode | Agent::Aider) && which::which(agent.runner()).is_ok()).then_some(agent.runner())
+    let agent = goal::suggest::agents().remove(0);
+    (agent.is_installed && !matches!(agent.runner, "opencode" | "aider")).then_some(agent.runner)
 }
 
 pub async fn create(folder: Option<PathBuf>, cardinals: Cardinals) -> Result<Project> {
@@ -51,30 +55,34 @@ pub async fn create(folder: Option<PathBuf>, cardinals: Cardinals) -> Result<Pro
     Git::at(&folder).args(["init", "--quiet", "--initial-branch=main"]).run().await?;
     let project = Project::containing(&folder).await?;
 
-    let suggested = goal::suggest(None);
-    let form = GoalForm {
-        goal: "Make the word report ten times as fast".into(),
-        command: "python3 bench.py".into(),
-        pattern: PATTERN.into(),
-        unit: "ms".into(),
-        target: format!("{:.1}", measure_once(&folder).await? / 10.0),
-        gates: "python3 -m unittest --quiet test_words.py".into(),
-        usd: "2".into(),
-        hours: "1".into(),
-        cardinals: if is_scripted { SCRIPTED_LANES } else { REAL_LANES }.into(),
-        agent: if is_scripted { Agent::Custom } else { suggested.agent },
-        model: if is_scripted {
-            "scripted"
-        } else if suggested.agent.runner() == "claude" {
-            "sonnet"
-        } else {
-            ""
+    let mut document = goal::new_document(&project).await?;
+    let answers = goal::answers([
+        ("conclave.goal", "Make the word report ten times as fast"),
+        ("measure.command", "python3 bench.py"),
+        ("measure.pattern", PATTERN),
+        ("measure.unit", "ms"),
+        ("measure.target", &format!("{:.1}", measure_once(&folder).await? / 10.0)),
+        ("verify.gates", "python3 -m unittest --quiet test_words.py"),
+        ("budget.usd", "2"),
+        ("budget.hours", "1"),
+    ]);
+    goal::fill(&mut document, &answers)?;
+    let agent = goal::suggest::agents().remove(0);
+    for (name, lane) in if is_scripted { SCRIPTED_LANES } else { REAL_LANES } {
+        let mut seat = goal::seats::run_by(&agent);
+        if is_scripted {
+            seat = goal::answers([
+                ("runner", "custom"),
+                ("model", "scripted"),
+                ("command", &format!("python3 {}", SCRIPT.0)),
+            ]);
+        } else if agent.runner == "claude" {
+            seat.insert("model".into(), "sonnet".into());
         }
-        .into(),
-        agent_command: format!("python3 {}", SCRIPT.0),
-        ..suggested
-    };
-    goal::save(&project, &form).await?;
+        seat.extend(goal::answers([("name", name), ("lane", lane)]));
+        goal::seats::add(&mut document, "cardinals", &seat)?;
+    }
+    goal::write(&project, &document)?;
     Git::at(&folder).args(["add", "--all"]).run().await?;
     let own = ["-c", "user.name=Conclave", "-c", "user.email=conclave@localhost", "-c", "core.hooksPath=/dev/null"];
     Git::at(&folder)

@@ -29,6 +29,7 @@ pub struct Hub {
     pub mirror: Mirror,
     pub sandbox: Sandbox,
     pub builds: Builds,
+    pub trials: crate::bench::Trials,
     pub seats: Seats,
     pub locks: crate::locks::Locks,
     pub transcripts: Transcripts,
@@ -36,6 +37,8 @@ pub struct Hub {
     pub http: reqwest::Client,
     /// Held from reading or moving the base branch until the engine has been told.
     pub base_lock: tokio::sync::Mutex<()>,
+    /// Held from reading conclave.toml for an edit until the run has taken that in.
+    pub config_lock: tokio::sync::Mutex<()>,
     /// Held from sending a ping until that is stored, so that a shutdown does not come between.
     pub ping_lock: tokio::sync::Mutex<()>,
 }
@@ -79,6 +82,8 @@ impl Hub {
         builds.move_to(&sandbox.places()).await?;
         Ok(Arc::new(Self {
             sandbox,
+            trials: Default::default(),
+            config_lock: tokio::sync::Mutex::default(),
             locks: Default::default(),
             builds,
             transcripts: Transcripts::new(project.clone()),

@@ -6,6 +6,7 @@ mod bench;
 mod cli;
 mod client;
 mod clock;
+mod configure;
 mod cost;
 mod daemon;
 mod demo;

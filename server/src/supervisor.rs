@@ -42,6 +42,8 @@ async fn work(hub: Arc<Hub>, state: Arc<State>, job: Job) {
         Job::Session(session) => return agents::run_session(&hub, *session).await,
         Job::SaveRound(round) => caught(agents::save_round(&hub, &state, *round)).await,
         Job::Merge { base, wins } => caught(watchers::base::merge(&hub, &state, base, wins)).await,
+        Job::GateRevert { win, base } => caught(bench.gate_revert(&state.wins[win], base)).await,
+        Job::Revert { win, base, tree } => caught(watchers::base::revert(&hub, &state.wins[win], base, tree)).await,
         Job::Baseline { tree, .. } => caught(bench.baseline(tree)).await,
         Job::Calibrate { tree, .. } => caught(bench.calibrate(tree)).await,
         Job::Judge(_, tree) => caught(bench.judge(tree)).await,

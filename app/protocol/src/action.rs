@@ -33,11 +33,18 @@ pub enum Action {
         win: WinId,
         /// The patch that the caller looked at. The approval is refused if it has changed.
         patch: Option<Oid>,
+        /// The same, for every win that the approval would merge.
+        patches: Option<Vec<Oid>>,
         /// Leaves the wins under this one unmerged.
         #[serde(default)]
         only: bool,
     },
     Reject {
+        win: WinId,
+        reason: String,
+    },
+    /// Takes a merged win out of the base branch with a new commit, if the gates pass without it.
+    Revert {
         win: WinId,
         reason: String,
     },
@@ -48,6 +55,7 @@ pub enum Action {
     /// Merges the stack up to `top`, and ends the run.
     Finish {
         top: Option<WinId>,
+        patches: Option<Vec<Oid>>,
     },
     /// Sets the team to work again beyond the finish line.
     KeepGoing,

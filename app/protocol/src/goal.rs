@@ -1,76 +1,71 @@
-//! The answers that make a conclave.toml, as a person types them into the page or the terminal.
+//! Setting a goal: the answers that make a conclave.toml, and the trial of its commands.
 
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct GoalForm {
-    pub repository: String,
-    pub goal: String,
-    pub command: String,
-    pub pattern: String,
-    pub better: String,
-    pub unit: String,
-    pub target: String,
-    pub setup: String,
-    /// One command a line.
-    pub gates: String,
-    pub usd: String,
-    pub hours: String,
-    /// One `name: what it works on` a line.
-    pub cardinals: String,
-    /// How Cardinals that the file does not have yet are run.
-    pub agent: Agent,
-    pub model: String,
-    pub agent_command: String,
-    /// Names the text of the file that the form was filled from, so that a later edit is not overwritten.
-    pub revision: String,
+/// What a person types into a page or the terminal, by its key in conclave.toml, such as `measure.unit`.
+pub type Answers = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Form {
+    pub typed: Answers,
+    /// What the file had when the form was filled. Only what differs from it is written.
+    pub shown: Answers,
+    pub error: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Agent {
-    #[default]
-    ClaudeSubscription,
-    ClaudeApiKey,
-    CodexSubscription,
-    CodexApiKey,
-    Gemini,
-    Opencode,
-    Aider,
-    Custom,
+impl Form {
+    pub fn of(answers: Answers) -> Self {
+        Self { typed: answers.clone(), shown: answers, error: None }
+    }
+
+    pub fn get(&self, key: &str) -> &str {
+        self.typed.get(key).map_or("", String::as_str)
+    }
+}
+
+/// An agent CLI and a way to pay for it, as this machine has them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Agent {
+    pub runner: &'static str,
+    /// Empty for its own login.
+    pub provider: &'static str,
+    pub label: &'static str,
+    pub is_installed: bool,
+    /// The login or key that was found, or else how to get one.
+    pub payment: Result<String, String>,
 }
 
 impl Agent {
-    /// Each with its value in a form, and its label.
-    pub const ALL: [(Self, &str, &str); 8] = [
-        (Self::ClaudeSubscription, "claude_subscription", "Claude Code, on my subscription"),
-        (Self::ClaudeApiKey, "claude_api_key", "Claude Code, with an API key"),
-        (Self::CodexSubscription, "codex_subscription", "Codex, on my ChatGPT subscription"),
-        (Self::CodexApiKey, "codex_api_key", "Codex, with an API key"),
-        (Self::Gemini, "gemini", "Gemini CLI, with an API key"),
-        (Self::Opencode, "opencode", "opencode, with a provider/model"),
-        (Self::Aider, "aider", "Aider, with a provider/model"),
-        (Self::Custom, "custom", "A command of my own"),
-    ];
-
-    pub fn runner(self) -> &'static str {
-        match self {
-            Self::ClaudeSubscription | Self::ClaudeApiKey => "claude",
-            Self::CodexSubscription | Self::CodexApiKey => "codex",
-            Self::Gemini => "gemini",
-            Self::Opencode => "opencode",
-            Self::Aider => "aider",
-            Self::Custom => "custom",
-        }
+    pub fn is_ready(&self) -> bool {
+        self.is_installed && self.payment.is_ok()
     }
+}
 
-    /// The provider that it needs declared, which is also that provider's kind, and the variable with its key.
-    pub fn key(self) -> Option<(&'static str, &'static str)> {
-        match self {
-            Self::ClaudeApiKey => Some(("anthropic", "ANTHROPIC_API_KEY")),
-            Self::CodexApiKey => Some(("openai", "OPENAI_API_KEY")),
-            _ => None,
-        }
-    }
+/// A goal's commands, run once on a clean checkout for the Pope to watch. It is no evidence.
+#[derive(Clone, Debug, Default)]
+pub struct Trial {
+    pub steps: Vec<TrialStep>,
+    /// The numbers in the output of the last step, if that is the benchmark.
+    pub choices: Vec<Choice>,
+    pub is_over: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct TrialStep {
+    pub name: &'static str,
+    pub command: String,
+    /// The end of it.
+    pub output: String,
+    /// Its seconds, or how it failed.
+    pub result: Option<Result<f64, String>>,
+}
+
+/// A number in some output, and a pattern that finds it and no other.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Choice {
+    pub range: std::ops::Range<usize>,
+    pub value: f64,
+    pub pattern: String,
+    pub unit: String,
+    pub better: crate::Better,
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cap, IdeaId, LaneId, Oid, Outcome, Phase, Run, RunId, Seat, Session, SessionEnd, Spend, Time, Trees, show,
+    Cap, IdeaId, LaneId, Oid, Outcome, Phase, Run, RunId, Seat, Session, SessionEnd, Spend, Time, Trees, Usd, show,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -48,6 +48,7 @@ pub struct Lane {
     /// Reviews in a row that asked for changes.
     pub failed_reviews: u32,
     pub spent: Spend,
+    pub spent_at_last_offer: Usd,
     /// The length of its ended sessions.
     pub worked_s: f64,
 }
@@ -74,6 +75,15 @@ pub struct Head {
     pub at: Time,
     /// The first lines of the lane's STATE file.
     pub state: Vec<String>,
+}
+
+/// What a lane's branch holds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Branch {
+    pub state: String,
+    pub notes: String,
+    /// Its own latest commits, the latest first.
+    pub commits: Vec<Head>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -134,7 +144,7 @@ impl Lane {
             (_, Some(Pause::Idle), _) => "paused: nothing to do".into(),
             (_, Some(Pause::Failing), _) => "paused: keeps failing".into(),
             (_, Some(Pause::SessionLimit), _) => "paused: session limit".into(),
-            (_, Some(Pause::Removed), _) => "not in conclave.toml".into(),
+            (_, Some(Pause::Removed), _) => "retired".into(),
             (_, Some(Pause::Cap(_)), _) => "paused: at its cap".into(),
             (_, Some(Pause::Blocked), _) => "blocked by its reviews".into(),
             (_, None, Some(_)) => "stopped".into(),

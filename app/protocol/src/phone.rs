@@ -10,12 +10,18 @@ pub struct Device {
     /// Such as "Safari on iPhone".
     pub name: String,
     pub since: Time,
+    /// Whether it gets pings by Web Push.
+    pub gets_pings: bool,
 }
 
 /// How a phone could reach this server.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reach {
     pub origin: Option<String>,
+    /// The server itself listens there, with no proxy.
+    pub listens: bool,
+    /// A logged-in page has come through it.
+    pub is_reached: bool,
     pub port: u16,
     /// This machine's address on its tailnet.
     pub tailscale: Option<String>,

@@ -15,6 +15,8 @@ pub struct Run {
     pub phase: Phase,
     /// Why no session may run, though the run has started.
     pub halt: Option<Halt>,
+    /// Every lane has stopped by itself, and the Pope has been told.
+    pub is_at_rest: bool,
     pub start_when_ready: bool,
     pub started_at: Option<Time>,
     pub ended_at: Option<Time>,
@@ -277,6 +279,12 @@ impl Run {
         let others =
             self.other_metrics.iter().filter_map(|it| Some((it, *self.baseline.as_ref()?.others.get(&it.name)?)));
         self.metric.as_ref().zip(self.baseline_value()).into_iter().chain(others)
+    }
+
+    /// From the baseline to what the base branch was last measured at.
+    pub fn result(&self) -> String {
+        let both = self.metric.as_ref().zip(self.baseline_value()).zip(self.reading(&self.base.tree));
+        both.map_or("not measured".into(), |((metric, before), after)| metric.show_change(before, after))
     }
 
     pub fn baseline_value(&self) -> Option<f64> {

@@ -26,8 +26,11 @@ pub fn percent(share: f64) -> String {
 
 /// Such as "−13%". There is none from zero.
 pub fn relative_change(before: f64, after: f64) -> Option<String> {
-    let sign = if after < before { '−' } else { '+' };
-    (before != 0.0).then(|| format!("{sign}{}", percent(((after - before) / before).abs())))
+    (before != 0.0).then(|| signed_percent((after - before) / before.abs()))
+}
+
+pub fn signed_percent(share: f64) -> String {
+    format!("{}{}", if share < 0.0 { '−' } else { '+' }, percent(share.abs()))
 }
 
 pub fn duration(seconds: f64) -> String {

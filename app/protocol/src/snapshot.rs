@@ -125,9 +125,9 @@ impl Snapshot {
 
     /// What the engine found, in one line.
     pub fn verdict(&self, win: &Win) -> String {
-        match (&win.reason, &win.merge_error) {
+        match (&win.reason, win.setback()) {
             (Some(reason), _) => reason.clone(),
-            (None, Some(cause)) => format!("Not merged: {cause}"),
+            (None, Some(setback)) => setback,
             (None, None) if win.state == WinState::Checking => self.progress_of(win.id).into(),
             (None, None) if win.state == WinState::Proved && win.is_approved() => {
                 format!("{}, approved and due to merge", win.result())

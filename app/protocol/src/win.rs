@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Anchor, Metric, Oid, Review, ReviewFinding, RunId, Time, Trees, WinId, show};
+use crate::{Anchor, Metric, Oid, Review, ReviewFinding, RunId, Time, Trees, Usd, WinId, show};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -33,6 +33,18 @@ pub struct Win {
     pub is_recheck: bool,
     pub merge_error: Option<String>,
     pub merged_as: Option<Oid>,
+    pub revert: Option<Revert>,
+    /// What its lane spent since the offer before it.
+    pub spent: Usd,
+    pub spent_on_reviews: Usd,
+}
+
+/// The Pope's wish to undo a merge, until the base is seen to hold that.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Revert {
+    pub reason: String,
+    /// The base's tree with and without the win, once the latter has passed the gates.
+    pub gated: Option<Trees>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -204,12 +216,19 @@ impl Win {
 
     /// Whether the engine has more to do with it.
     pub fn is_in_play(&self) -> bool {
-        self.state.is_open() || self.state == WinState::Merged && matches!(self.judging, Judging::Asked | Judging::Sent)
+        let is_being_judged = self.state == WinState::Merged && matches!(self.judging, Judging::Asked | Judging::Sent);
+        self.state.is_open() || is_being_judged || self.revert.is_some()
     }
 
     /// Its runs on one measure, by that measure's name.
     pub fn comparison_on(&self, name: &str) -> Option<&Comparison> {
         self.proof.comparison.iter().chain(&self.proof.guards).find(|comparison| comparison.metric.name == name)
+    }
+
+    /// Why the last merge or revert of it failed.
+    pub fn setback(&self) -> Option<String> {
+        let what = if self.state == WinState::Merged { "reverted" } else { "merged" };
+        self.merge_error.as_ref().map(|cause| format!("Not {what}: {cause}"))
     }
 
     pub fn result(&self) -> String {
@@ -218,6 +237,24 @@ impl Win {
 }
 
 impl Comparison {
+    /// The sign test's 95% interval for the change within a pair, as shares of the base. It takes six pairs.
+    pub fn interval(&self) -> Option<(f64, f64)> {
+        let share = |base: f64, candidate: f64| (candidate - base) / base.abs();
+        let mut changes: Vec<_> = self.pairs.iter().map(|pair| share(pair.base, pair.candidate)).collect();
+        changes.sort_unstable_by(f64::total_cmp);
+        let count = changes.len();
+        let (mut chance, mut tail, mut outside) = (0.5f64.powi(count as i32), 0.0, 0);
+        while tail + chance <= 0.025 {
+            tail += chance;
+            outside += 1;
+            chance *= (count + 1 - outside) as f64 / outside as f64;
+        }
+        // The headline compares two medians, which can fall just outside it.
+        let headline = share(self.before, self.after);
+        let (low, high) = (changes[outside.checked_sub(1)?], changes[count - outside]);
+        (low.is_finite() && high.is_finite()).then(|| (low.min(headline), high.max(headline)))
+    }
+
     /// Such as "68.2 → 59.6 ms (−13%)", after the measure's name if it has one.
     pub fn show(&self) -> String {
         let Self { metric, before, after, .. } = self;

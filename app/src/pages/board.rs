@@ -13,7 +13,7 @@ pub fn page(live: Live, older: Option<Vec<Post>>) -> AnyView {
         Memo::new(move |_| posts.with(|posts| posts.first().filter(|_| posts.len() >= RECENT).map(|post| post.id)));
     let fields = view! {
         <label class="grow">
-            "Tell the team. Every Cardinal reads it in its next brief."
+            "Tell the team. Every agent reads it when its next session starts."
             <input name="text" required maxlength="4000" autocomplete="off" />
         </label>
         <button class="go">"Post"</button>
@@ -21,12 +21,12 @@ pub fn page(live: Live, older: Option<Vec<Post>>) -> AnyView {
     view! {
         <div class="top">
             <h1>"Board"</h1>
-            <p class="soft">"What the Cardinals say, and what the engine found. Only the engine's lines are checked."</p>
+            <p class="soft">"What the agents say, and what the engine found. Only the engine's lines are checked."</p>
         </div>
         <section class="card">{form("post", vec![("section", "decisions".into())], "inline", fields.into_any())}</section>
         <section class="card">
             {feed(live, posts)}
-            {move || oldest.get().map(|id| view! { <p class="empty"><a href=format!("/board?before={id}")>"Older"</a></p> })}
+            {move || oldest.get().map(|id| view! { <p class="empty"><a href=format!("board?before={id}")>"Older"</a></p> })}
         </section>
     }
     .into_any()

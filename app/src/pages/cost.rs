@@ -5,7 +5,7 @@ use leptos::prelude::*;
 
 use crate::browser;
 use crate::live::Live;
-use crate::parts::chart::percent;
+use crate::parts::chart::{level, percent, ticks, time_axis};
 use crate::parts::controls::empty;
 use crate::parts::figures::{Figure, figure, money};
 
@@ -22,7 +22,7 @@ pub fn page(live: Live, loaded: Cost) -> AnyView {
         if spent.get() != loaded_at.get() && !is_loading.get() {
             is_loading.set(true);
             loaded_at.set(spent.get());
-            browser::get("/api/v1/cost".into(), move |fresh| {
+            browser::get("api/v1/cost".into(), move |fresh| {
                 fresh.map(|fresh| cost.set(fresh)).ok();
                 is_loading.set(false);
             });
@@ -51,7 +51,7 @@ pub fn page(live: Live, loaded: Cost) -> AnyView {
             below: gain
                 .map_or("no gain is proved yet".into(), |(percent, _)| format!("{}% is proved", show::number(percent))),
         };
-        [money(run), burn, price]
+        [money(run, now), burn, price]
     });
     let budget = live.select(|snapshot| format!("The budget is {}.", snapshot.run.budget.describe()));
     let tables = move || {
@@ -66,7 +66,7 @@ pub fn page(live: Live, loaded: Cost) -> AnyView {
     view! {
         <div class="top row">
             <div><h1>"Cost"</h1><p class="soft">{budget}</p></div>
-            <div class="actions"><a class="button" href="/api/v1/cost.csv" download>"Export as CSV"</a></div>
+            <div class="actions"><a class="button" href="api/v1/cost.csv" download>"Export as CSV"</a></div>
         </div>
         <section class="card">
             <div class="figures">{move || figures.get().map(figure).collect_view()}</div>
@@ -84,22 +84,22 @@ fn by_hour(live: Live, hours: &[(Time, Usd)]) -> AnyView {
     let start = first.0.max(last.0 - (MOST_HOURS - 1) * HOUR);
     let slots = ((last.0 - start) / HOUR + 1).max(FEWEST_HOURS);
     let shown = || hours.iter().filter(|(hour, _)| hour.0 >= start);
-    let most = shown().map(|(_, usd)| *usd).max().unwrap_or_default();
+    let ticks = ticks(shown().map(|(_, usd)| usd.dollars()).chain([0.0, 0.02]));
+    let top = ticks[ticks.len() - 1];
     let bar = |(hour, usd): &(Time, Usd)| {
-        let (x, height) = (((hour.0 - start) / HOUR) as f64 + 0.1, usd.0 as f64 / most.0.max(1) as f64);
-        let title = leptos::svg::title().child(format!("{}: {usd}", live.clock(*hour, false)));
-        view! { <rect x=percent(x / slots as f64) width=percent(0.8 / slots as f64) y=percent(1.0 - height) height=percent(height) rx="2">{title}</rect> }
+        let (x, height) = (((hour.0 - start) / HOUR) as f64 + 0.1, usd.dollars() / top);
+        let tip = format!("{usd}\nin the hour from {}", live.clock(*hour, false));
+        view! {
+            <rect role="img" aria-label=tip data-tip="" rx="2"
+                x=percent(x / slots as f64) width=percent(0.8 / slots as f64) y=percent(1.0 - height) height=percent(height) />
+        }
     };
+    let grid =
+        ticks.iter().map(|tick| level("grid", 1.0 - tick / top, (-8, 4), "end", format!("${}", show::number(*tick))));
     view! {
         <div class="chart hours">
-            <svg role="img" aria-label="Spend by hour">
-                <line class="grid" x1="0" x2="100%" y1="0" y2="0" />
-                <line class="grid" x1="0" x2="100%" y1="100%" y2="100%" />
-                <text x="0" y="0" dx="-6" dy="4" text-anchor="end">{most.to_string()}</text>
-                <text x="0" y="100%" dy="20">{live.clock(Time(start), false)}</text>
-                <text x="50%" y="100%" dy="20" text-anchor="middle">"by hour"</text>
-                <text x="100%" y="100%" dy="20" text-anchor="end">{live.clock(Time(start + slots * HOUR), false)}</text>
-                {shown().map(bar).collect_view()}
+            <svg role="group" aria-label="Spend by hour">
+                {grid.collect_view()} {time_axis(live, Time(start), slots as f64 * 3600.0)} {shown().map(bar).collect_view()}
             </svg>
         </div>
     }

@@ -25,7 +25,7 @@ pub fn page(live: Live, chosen: Option<Round>, past: Vec<(RoundId, Time, String)
         <button class="go">"Call the Devils"</button>
     };
     let earlier = past.into_iter().map(move |(id, at, about)| {
-        view! { <li><a href=format!("/devils?round={id}")>{move || format!("Round {id}, {}", live.clock(at, false))}</a><span class="soft">{about}</span></li> }
+        view! { <li><a href=format!("devils?round={id}")>{move || format!("Round {id}, {}", live.clock(at, false))}</a><span class="soft">{about}</span></li> }
     });
     let earlier: Vec<_> = earlier.collect();
     view! {
@@ -36,7 +36,7 @@ pub fn page(live: Live, chosen: Option<Round>, past: Vec<(RoundId, Time, String)
         <section class="card">
             {form("devils", vec![], "inline", fields.into_any())}
             <p class="hint soft">
-                {move || if seats.get().is_empty() { "There are none. Add a [[devils]] table to conclave.toml.".into() } else { seats.get() }}
+                {move || if seats.get().is_empty() { "There are none. Add one in Settings.".into() } else { seats.get() }}
             </p>
         </section>
         <For each=move || id.get() key=|id| *id children=move |id| one_round(live, id, round) />
@@ -69,7 +69,7 @@ fn one_round(live: Live, id: RoundId, round: Memo<Option<Round>>) -> AnyView {
         <section class="card">
             <h2>"Its ideas"</h2>
             <ul class="offers"><For each=move || ideas.get() key=|idea| idea.id children=move |it| idea(live, it) /></ul>
-            <p class="empty"><a href="/ideas">"All ideas"</a></p>
+            <p class="empty"><a href="ideas">"All ideas"</a></p>
         </section>
     }
     .into_any()
@@ -88,7 +88,7 @@ fn column(answer: Memo<Answer>) -> AnyView {
         answer
             .get()
             .session
-            .map(|session| view! { <a class="soft" href=format!("/sessions/{session}")>"Transcript"</a> })
+            .map(|session| view! { <a class="soft" href=format!("sessions/{session}")>"Transcript"</a> })
     };
     view! {
         <article class="card">
@@ -113,7 +113,7 @@ pub fn summary(live: Live) -> AnyView {
         <section class="card">
             <h2>{heading}</h2>
             <ul class="lines-of-text">{move || ideas.get().into_iter().map(|(devil, title)| view! { <li><b>{devil}</b> " " {title}</li> }).collect_view()}</ul>
-            <p class="empty"><a href="/devils">{move || if round.get().is_some() { "Read the round" } else { "Ask other models what the team is missing" }}</a></p>
+            <p class="empty"><a href="devils">{move || if round.get().is_some() { "Read the round" } else { "Ask other models what the team is missing" }}</a></p>
         </section>
     }
     .into_any()

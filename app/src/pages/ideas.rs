@@ -3,10 +3,10 @@
 use conclave_protocol::{Idea, Win};
 use leptos::prelude::*;
 
-use super::rulings::offer_row;
 use crate::live::Live;
 use crate::parts::controls::empty;
 use crate::parts::idea::idea;
+use crate::parts::offers::{offer_row, row};
 
 pub fn page(live: Live, query: String, loaded: Vec<Idea>, wins: Vec<Win>) -> AnyView {
     let is_search = !query.trim().is_empty();
@@ -16,9 +16,8 @@ pub fn page(live: Live, query: String, loaded: Vec<Idea>, wins: Vec<Win>) -> Any
         let since = snapshot.ideas.iter().rev().filter(|idea| idea.id > newest && idea.matches(&wanted));
         since.chain(&loaded).cloned().collect::<Vec<_>>()
     });
-    let offers: Vec<_> = live
-        .snapshot
-        .with_untracked(|snapshot| wins.iter().map(|win| offer_row(super::rulings::row(snapshot, win))).collect());
+    let offers: Vec<_> =
+        live.snapshot.with_untracked(|snapshot| wins.iter().map(|win| offer_row(row(snapshot, win))).collect());
     let none = if is_search { "No idea has all of those words." } else { "None yet. They come from Devils rounds." };
     view! {
         <div class="top">
@@ -26,8 +25,8 @@ pub fn page(live: Live, query: String, loaded: Vec<Idea>, wins: Vec<Win>) -> Any
             <p class="soft">"Each is followed to its win or its dead end, so that none is tried twice."</p>
         </div>
         <section class="card">
-            <form method="get" action="/ideas" class="inline" role="search">
-                <label class="grow">"Has this been tried?" <input type="search" name="q" value=query /></label>
+            <form method="get" action="ideas" class="inline" role="search">
+                <label class="grow">"Has this been tried?" <input type="search" name="q" value=query data-key="/" /></label>
                 <button>"Search"</button>
             </form>
         </section>

@@ -1,13 +1,34 @@
-//! One file for each entry of the navigation, and the chooser.
+//! The live pages: one file for each entry of the navigation.
 
-pub mod board;
-pub mod chooser;
-pub mod cost;
-pub mod devils;
-pub mod goal;
-pub mod ideas;
-pub mod lanes;
-pub mod overview;
-pub mod phone;
-pub mod rulings;
-pub mod seats;
+mod board;
+mod cost;
+mod devils;
+mod ideas;
+mod lanes;
+mod overview;
+mod rulings;
+mod session;
+
+use leptos::prelude::*;
+
+use crate::live::Live;
+use crate::shell::{live_controls, shell};
+use crate::{Boot, Page};
+
+pub fn page(Boot { page, scene }: Boot) -> AnyView {
+    let (live, place) = (Live::new(scene), page.place());
+    let content = match page {
+        Page::Overview => overview::page(live),
+        Page::Rulings { diffs } => rulings::inbox(live, diffs),
+        Page::Win { win, diff } => rulings::one(live, *win, diff),
+        Page::Lanes => lanes::all(live),
+        Page::Lane(details) => lanes::one(live, *details),
+        Page::Commit { head, diff } => lanes::commit(live, head, diff),
+        Page::Session { session, transcript, later } => session::page(*session, transcript, later),
+        Page::Board { older } => board::page(live, older),
+        Page::Devils { chosen, past } => devils::page(live, chosen.map(|round| *round), past),
+        Page::Ideas { query, ideas, wins } => ideas::page(live, query, ideas, wins),
+        Page::Cost(cost) => cost::page(live, cost),
+    };
+    shell(live, &place, live_controls(live), content)
+}

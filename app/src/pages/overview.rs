@@ -1,18 +1,22 @@
 //! The first page of a run: before it starts, the check of the base; afterwards, how it is going.
 
-use conclave_protocol::{Phase, Run, Snapshot, Win, WinState, show};
+use conclave_protocol::{Phase, RECENT, Run, Snapshot, Win, WinState, show};
 use leptos::prelude::*;
 
+use crate::browser;
 use crate::live::Live;
 use crate::parts::controls::{Look, button, empty};
 use crate::parts::win_card::{DiffIs, win_card};
-use crate::parts::{asks, chart, evidence, feed, figures, lane_card};
+use crate::parts::{asks, chart, evidence, feed, figures, lane_card, since};
 
 const BOARD_LINES: usize = 8;
 
 pub fn page(live: Live) -> AnyView {
     let goal = live.select(|snapshot| snapshot.run.goal.clone());
-    let line = live.select(summary);
+    let (since, so_far) = (since::since_last_look(live), live.select(summary));
+    let line = move || {
+        since.get().filter(|_| live.snapshot.with(|it| it.run.phase == Phase::Running)).unwrap_or_else(|| so_far.get())
+    };
     let has_started = live.select(|snapshot| snapshot.run.started_at.is_some());
     view! {
         <div class="top"><h1>{goal}</h1><p class="soft">{line}</p></div>
@@ -22,12 +26,8 @@ pub fn page(live: Live) -> AnyView {
 }
 
 fn summary(snapshot: &Snapshot) -> String {
-    let total = |count: fn(&conclave_protocol::Lane) -> u32| snapshot.lanes.iter().map(count).sum::<u32>() as usize;
-    let tally = format!(
-        "{} proved, {}",
-        show::count(total(|lane| lane.wins), "win"),
-        show::count(total(|lane| lane.dead_ends), "dead end")
-    );
+    let (wins, dead_ends) = since::totals(snapshot);
+    let tally = format!("{} proved, {}", show::count(wins, "win"), show::count(dead_ends, "dead end"));
     match snapshot.run.phase {
         Phase::Running => format!("So far: {tally}."),
         Phase::Ended => format!("The run has ended: {tally}."),
@@ -50,7 +50,7 @@ fn before_the_start(live: Live) -> AnyView {
                 <ul class="checks">{move || seats.get().into_iter().map(seat).collect_view()}</ul>
                 <p class="soft">
                     {move || run.with(|run| format!("It stops at {}. ", run.budget.describe()))}
-                    <a href="/doctor">"Check that the agents are ready"</a>
+                    <a href="doctor">"Check that the agents are ready"</a>
                 </p>
             </section>
         </div>
@@ -59,7 +59,7 @@ fn before_the_start(live: Live) -> AnyView {
 }
 
 fn check(run: Run) -> AnyView {
-    let edit = || view! { <a class="button" href="/goal">"Edit the goal"</a> };
+    let edit = || view! { <a class="button" href="start">"Edit the goal"</a> };
     let baseline = run.baseline.clone().unwrap_or_default();
     match run.phase {
         Phase::Checking => view! {
@@ -93,13 +93,20 @@ fn check(run: Run) -> AnyView {
 
 fn under_way(live: Live) -> AnyView {
     let posts = live.select(|snapshot| snapshot.posts[snapshot.posts.len().saturating_sub(BOARD_LINES)..].to_vec());
+    let older = RwSignal::new(Vec::new());
+    Effect::new(move || {
+        if live.snapshot.with_untracked(|snapshot| snapshot.wins.len() >= RECENT) {
+            browser::get("api/v1/marks".into(), move |marks| drop(older.try_set(marks.unwrap_or_default())));
+        }
+    });
     view! {
         {asks::asks(live)}
         <div class="split">
-            <section class="card" aria-label="Progress">{figures::figures(live)} {chart::charts(live)}</section>
+            <section class="card progress" aria-label="Progress">{figures::figures(live)} {chart::charts(live, older)}</section>
             {next_win(live)}
         </div>
-        <section><h2>"Lanes"</h2>{lane_card::lane_cards(live)}</section>
+        {asks::questions(live)}
+        <section><h2>"Lanes · one coding agent in each"</h2>{lane_card::lane_cards(live)}</section>
         <div class="split">
             <section class="card"><h2>"Board"</h2>{feed::feed(live, posts)}</section>
             {super::devils::summary(live)}
@@ -123,7 +130,7 @@ fn next_win(live: Live) -> AnyView {
     let nothing = move || {
         let next = has_ended
             .get()
-            .then(|| view! { <div class="actions"><a class="button" href="/goal">"Set a new goal"</a></div> });
+            .then(|| view! { <div class="actions"><a class="button" href="start">"Set a new goal"</a></div> });
         let text = if next.is_some() {
             "Every win has had its ruling."
         } else {

@@ -26,16 +26,25 @@ fn open(snapshot: &Snapshot) -> Vec<Ask> {
         Pause::Blocked => Some(Ask::Blocked(lane.name.clone())),
         Pause::Pope | Pause::Idle | Pause::Failing | Pause::SessionLimit | Pause::Removed => None,
     });
-    halt.into_iter()
-        .chain(logins)
-        .chain(lanes)
-        .chain(run.questions.iter().cloned().map(Ask::Question))
-        .filter(|_| run.ended_at.is_none())
-        .collect()
+    halt.into_iter().chain(logins).chain(lanes).filter(|_| run.ended_at.is_none()).collect()
 }
 
+/// What has stopped work, which comes before any win.
 pub fn asks(live: Live) -> AnyView {
-    let open = live.select(open);
+    cards(live, live.select(open))
+}
+
+/// A Cardinal carries on meanwhile, so these come after.
+pub fn questions(live: Live) -> AnyView {
+    cards(
+        live,
+        live.select(|Snapshot { run, .. }| {
+            run.questions.iter().filter(|_| run.ended_at.is_none()).cloned().map(Ask::Question).collect()
+        }),
+    )
+}
+
+fn cards(live: Live, open: Memo<Vec<Ask>>) -> AnyView {
     view! { <For each=move || open.get() key=Ask::clone children=move |ask| card(live, ask) /> }.into_any()
 }
 
@@ -84,15 +93,18 @@ fn card(live: Live, ask: Ask) -> AnyView {
 }
 
 fn at_the_finish(live: Live) -> AnyView {
-    let stack = live.select(|snapshot| snapshot.run.stack.clone());
-    let finish = move || {
-        let stack = stack.get();
-        let label = if stack.is_empty() {
-            "End the run".into()
-        } else {
-            format!("Merge {} and end", show::count(stack.len(), "win"))
-        };
-        button(label, Look::Main, "finish", stack.last().map(|top| ("top", top.to_string())).into_iter().collect())
+    let stack = live.select(move |snapshot| (snapshot.run.stack.clone(), live.seen_patches(snapshot.stack())));
+    let finish = move || match stack.get() {
+        (stack, Ok(patches)) => {
+            let label = if stack.is_empty() {
+                "End the run".into()
+            } else {
+                format!("Merge {} and end", show::count(stack.len(), "win"))
+            };
+            let top = stack.last().map(|top| ("top", top.to_string()));
+            button(label, Look::Main, "finish", top.into_iter().chain([("patches", patches)]).collect())
+        }
+        (_, Err(changed)) => super::win_card::look_again(changed),
     };
     view! { {finish} {button("Keep going", Look::Plain, "keep_going", vec![])} }.into_any()
 }

@@ -14,7 +14,7 @@ pub enum Look {
 pub fn form(action: &'static str, fields: Fields, class: &'static str, inner: AnyView) -> AnyView {
     let hidden = [("action", action.to_owned())].into_iter().chain(fields);
     view! {
-        <form method="post" action="/act" class=class>
+        <form method="post" action="act" class=class>
             {hidden.map(|(name, value)| view! { <input type="hidden" name=name value=value /> }).collect_view()}
             {inner}
         </form>

@@ -14,7 +14,7 @@ pub fn feed(live: Live, posts: Memo<Vec<Post>>) -> AnyView {
                 <span class="soft">{section.noun()}</span>
                 <span>
                     <b>{sender}</b> " " {text} " "
-                    {win.map(|win| view! { <a href=format!("/wins/{win}")>"Evidence"</a> })}
+                    {win.map(|win| view! { <a href=format!("wins/{win}")>"Evidence"</a> })}
                 </span>
             </li>
         }

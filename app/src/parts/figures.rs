@@ -17,7 +17,7 @@ pub struct Figure {
 
 pub fn figures(live: Live) -> AnyView {
     let number = live.select(number);
-    let money = live.select(|snapshot| money(&snapshot.run));
+    let money = live.select(move |snapshot| money(&snapshot.run, live.now.get()));
     let time = live.select(move |snapshot| time(live, &snapshot.run, live.now.get()));
     let all = [number, money, time].map(|memo| move || figure(memo.get()));
     view! { <div class="figures">{all.collect_view()}</div> }.into_any()
@@ -72,14 +72,21 @@ fn number(snapshot: &Snapshot) -> Figure {
     }
 }
 
-pub fn money(run: &Run) -> Figure {
+pub fn money(run: &Run, now: Time) -> Figure {
     let Spend { total, estimated, on_subscription } = run.spent;
-    let below = match estimated {
-        _ if run.counted() < total => format!("and {on_subscription} on subscriptions, at list price"),
-        Usd(0) => "on model calls".into(),
-        _ => format!("{estimated} of it is estimated"),
-    };
     let (value, cap) = (run.counted(), run.budget.usd());
+    let lasts_s = run.elapsed_s(now) * (cap - value).dollars() / value.dollars();
+    let ends_first = run.ended_at.is_none() && value < cap && Some(now.plus_seconds(lasts_s)) < run.deadline();
+    let left = format!(
+        "{} left{}",
+        cap - value,
+        if ends_first { format!(", for about {}", show::duration(lasts_s)) } else { String::new() }
+    );
+    let below = match estimated {
+        _ if value < total => format!("{left}; {on_subscription} more is on subscriptions, at list price"),
+        Usd(0) => left,
+        _ => format!("{left}; {estimated} is estimated"),
+    };
     Figure {
         label: "Spent".into(),
         value: value.to_string(),
@@ -98,7 +105,9 @@ fn time(live: Live, run: &Run, now: Time) -> Figure {
         progress: Some((seconds / run.budget.hours() / 36.0).round() / 100.0),
         below: match (run.ended_at, run.deadline()) {
             (Some(end), _) => format!("ended {}", live.clock(end, false)),
-            (None, Some(deadline)) => format!("ends {}", live.clock(deadline, false)),
+            (None, Some(deadline)) => {
+                format!("{} left, until {}", show::duration(deadline.seconds_since(now)), live.clock(deadline, false))
+            }
             (None, None) => String::new(),
         },
     }

@@ -24,7 +24,7 @@ pub fn idea(live: Live, loaded: Idea) -> AnyView {
         let Idea { lane, win, outcome, .. } = idea.get();
         view! {
             {lane.map(|lane| format!(", sent to {lane}. "))} {outcome} " "
-            {win.map(|win| view! { <a href=format!("/wins/{win}")>"Evidence"</a> })}
+            {win.map(|win| view! { <a href=format!("wins/{win}")>"Evidence"</a> })}
         }
     };
     let send = move || match lanes.get() {

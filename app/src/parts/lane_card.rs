@@ -44,7 +44,7 @@ fn card(live: Live, name: String) -> AnyView {
         };
         view! {
             <span class="soft">{lane.occupant()}</span>
-            <code>{doing}</code>
+            <code>{if doing.is_empty() { "–".into() } else { doing }}</code>
             <div class="row soft">
                 <span>{format!("{} · {}", show::count(lane.wins as usize, "win"), show::count(lane.dead_ends as usize, "dead end"))}</span>
                 <span>{lane.spent.total.to_string()}</span>
@@ -52,8 +52,8 @@ fn card(live: Live, name: String) -> AnyView {
         }
     };
     view! {
-        <a class="card lane" href=format!("/lanes/{name}")>
-            <div class="row"><b>{name.clone()}</b>{status(live, lane)}</div>
+        <a class="card lane" href=format!("lanes/{name}")>
+            <div class="row"><b title=name.clone()>{name.clone()}</b>{status(live, lane)}</div>
             {details}
         </a>
     }

@@ -10,5 +10,7 @@ pub mod figures;
 pub mod idea;
 pub mod lane_card;
 pub mod message;
+pub mod offers;
+pub mod since;
 pub mod transcript;
 pub mod win_card;

@@ -19,13 +19,28 @@ struct Standing {
     base_branch: String,
     taken_along: Vec<WinId>,
     is_green: bool,
+    /// Of this win and those that it takes along.
+    patches: Result<String, WinId>,
 }
 
 pub fn win_card(live: Live, win: Memo<Win>, diff: DiffIs) -> AnyView {
-    let standing = live.select(move |snapshot| Standing {
-        base_branch: snapshot.run.base_branch.clone(),
-        taken_along: snapshot.taken_along(win.with(|win| win.id)),
-        is_green: snapshot.is_green(),
+    let standing = live.select(move |snapshot| {
+        win.with(|win| {
+            let taken_along = snapshot.taken_along(win.id);
+            let patches =
+                live.seen_patches([win].into_iter().chain(taken_along.iter().filter_map(|id| snapshot.win(*id))));
+            Standing {
+                base_branch: snapshot.run.base_branch.clone(),
+                taken_along,
+                is_green: snapshot.is_green(),
+                patches,
+            }
+        })
+    });
+    let may_revert = live.select(move |snapshot| {
+        win.with(|win| {
+            (win.state == WinState::Merged && win.revert.is_none() && win.run == snapshot.run.id).then_some(win.id)
+        })
     });
     let heading = live.select(move |snapshot| win.with(|win| heading(snapshot, win)));
     let may_recheck = live.select(move |snapshot| {
@@ -47,6 +62,7 @@ pub fn win_card(live: Live, win: Memo<Win>, diff: DiffIs) -> AnyView {
             {move || evidence(live, win.get())}
             {move || judge.get().map(judge_line)}
             {move || awaits.get().then(|| buttons(win, standing, diff))}
+            {move || may_revert.get().map(|id| view! { <div class="actions">{with_reason("Undo", "revert", "Revert this merge", id)}</div> })}
             {move || may_recheck.get().map(|id| button("Check it again", Look::Small, "recheck", vec![("win", id.to_string())]))}
         </article>
     }
@@ -68,6 +84,7 @@ fn judge_line((id, judging, left): (WinId, Judging, u32)) -> AnyView {
 fn heading(snapshot: &Snapshot, win: &Win) -> String {
     match (win.state, &win.merged_as) {
         _ if win.awaits_ruling() => "Needs you".into(),
+        _ if win.revert.is_some() => "Reverting, once the gates pass without it".into(),
         (WinState::Checking, _) => format!("Checking: {}", snapshot.progress_of(win.id)),
         (WinState::Proved, _) if !snapshot.is_green() => "Approved: merges when green".into(),
         (WinState::Proved, _) if !snapshot.taken_along(win.id).is_empty() => {
@@ -88,38 +105,48 @@ fn evidence(live: Live, win: Win) -> AnyView {
                 {comparison.metric.name.clone()} " " {comparison.metric.show_change(comparison.before, comparison.after)} " "
                 <small class:good=is_gain>{show::relative_change(comparison.before, comparison.after)}</small>
             </div>
+            {comparison.interval().map(|(low, high)| view! {
+                <p class="soft">{format!("95% interval {} to {}", show::signed_percent(low), show::signed_percent(high))}</p>
+            })}
             {evidence::runs(comparison)}
         }
         .into_any(),
         None => is_gain.then(|| view! { <div class="big soft">"Not measured"</div> }).into_any(),
     };
+    let (setback, cost) = (win.setback(), win.spent + win.spent_on_reviews);
+    let cost = (cost > Usd(0)).then(|| {
+        let parts =
+            format!("{} of work since the lane's last offer, and {} of review", win.spent, win.spent_on_reviews);
+        view! { " · " <span title=parts>{format!("cost {cost}")}</span> }
+    });
     let reason = win.reason.map(|reason| view! { <p class="banner" class:warn=win.hold.is_some()>{reason}</p> });
     view! {
-        <h3><a href=format!("/wins/{}", win.id)>{win.summary}</a></h3>
+        <h3><a href=format!("wins/{}", win.id)>{win.summary}</a></h3>
         <p class="soft">
             {format!("#{} from ", win.id)}
-            <a href=format!("/lanes/{}", win.lane)>{win.lane.clone()}</a>
-            {size} " · " {move || live.ago(win.offered_at)}
-            {win.reviews.last().and_then(|it| it.session).map(|id| view! { " · " <a href=format!("/sessions/{id}")>"review"</a> })}
+            <a href=format!("lanes/{}", win.lane)>{win.lane.clone()}</a>
+            {size} {cost} " · " <time>{move || live.ago(win.offered_at)}</time>
+            {win.reviews.last().and_then(|it| it.session).map(|id| view! { " · " <a href=format!("sessions/{id}")>"review"</a> })}
         </p>
         {result}
         {reason}
         {evidence::checks(win.proof.checks)}
-        {alert(win.merge_error.map(|cause| format!("Not merged: {cause}")))}
+        {alert(setback)}
     }
     .into_any()
 }
 
 fn buttons(win: Memo<Win>, standing: Memo<Standing>, diff: DiffIs) -> AnyView {
     let id = Memo::new(move |_| win.with(|win| win.id));
-    let approve = move |label: &str, look, only: bool| {
-        let patch = win.with(|win| win.change().map(|change| change.patch.0.clone())).unwrap_or_default();
-        button(
-            label,
-            look,
+    let approve = move |only: bool, class, inner: AnyView| match standing.get().patches {
+        Ok(patches) => form(
             "approve",
-            vec![("win", id.get().to_string()), ("patch", patch), ("only", only.to_string())],
-        )
+            vec![("win", id.get().to_string()), ("patches", patches), ("only", only.to_string())],
+            class,
+            inner,
+        ),
+        Err(_) if only => ().into_any(),
+        Err(changed) => look_again(changed),
     };
     let is_held = move || win.with(|win| win.hold.is_some());
     let merge = move || {
@@ -128,7 +155,7 @@ fn buttons(win: Memo<Win>, standing: Memo<Standing>, diff: DiffIs) -> AnyView {
             true => "Merge",
             false => "Merge when green",
         };
-        approve(label, Look::Main, false)
+        approve(false, "grow", view! { <button class="go" data-key="m">{label}</button> }.into_any())
     };
     let along = move || {
         let Standing { taken_along, base_branch, .. } = standing.get();
@@ -137,25 +164,32 @@ fn buttons(win: Memo<Win>, standing: Memo<Standing>, diff: DiffIs) -> AnyView {
             view! {
                 <div class="along soft">
                     <span>{format!("Merging it into {base_branch} takes {} along.", show::some(&names))}</span>
-                    {(!is_held()).then(|| approve("Only this one", Look::Small, true))}
+                    {(!is_held()).then(|| approve(true, "", view! { <button class="small">"Only this one"</button> }.into_any()))}
                 </div>
             }
         })
-    };
-    let reject = move || {
-        let fields = view! {
-            <label>"Why? The lane reads this." <textarea name="reason" required rows="2" maxlength="2000" /></label>
-            <button>"Reject this win"</button>
-        };
-        form("reject", vec![("win", id.get().to_string())], "reason", fields.into_any())
     };
     view! {
         {along}
         <div class="actions">
             {merge}
-            {(diff == DiffIs::Linked).then(|| view! { <a class="button" href=move || format!("/wins/{}", id.get())>"Diff"</a> })}
-            <details><summary class="button">"Reject"</summary>{reject}</details>
+            {(diff == DiffIs::Linked).then(|| view! { <a class="button" href=move || format!("wins/{}", id.get())>"Diff"</a> })}
+            {move || with_reason("Reject", "reject", "Reject this win", id.get())}
         </div>
     }
     .into_any()
+}
+
+/// Stands in place of a button that would approve a patch unseen.
+pub fn look_again(changed: WinId) -> AnyView {
+    view! { <a class="button grow warn" href=format!("wins/{changed}")>{format!("The patch of #{changed} has changed: look again")}</a> }.into_any()
+}
+
+fn with_reason(summary: &'static str, action: &'static str, label: &'static str, win: WinId) -> AnyView {
+    let fields = view! {
+        <label>"Why? The lane reads this." <textarea name="reason" required rows="2" maxlength="2000" /></label>
+        <button>{label}</button>
+    };
+    let form = form(action, vec![("win", win.to_string())], "reason", fields.into_any());
+    view! { <details><summary class="button" data-key="x">{summary}</summary>{form}</details> }.into_any()
 }

@@ -102,12 +102,9 @@ impl State {
         for cap in [Cap::Usd, Cap::Hours, Cap::DayUsd, Cap::DayHours] {
             match self.run.budget.get(cap).filter(|amount| self.used(cap, "") >= amount * WARN_AT) {
                 Some(amount) if self.run.phase == Phase::Running && self.run.warned.insert(cap) => {
-                    self.post(
-                        ENGINE,
-                        Section::Pings,
-                        &format!("80% of the budget of {} is used.", cap.show(amount)),
-                        None,
-                    );
+                    // It needs no decision yet, so it is shown and wakes nobody.
+                    let text = format!("80% of the budget of {} is used.", cap.show(amount));
+                    self.write_post(ENGINE, Section::Pings, &text, None, false);
                 }
                 Some(_) => {}
                 None => drop(self.run.warned.remove(&cap)),

@@ -78,6 +78,7 @@ pub enum Command {
     Approve {
         win: WinId,
         patch: Option<Oid>,
+        patches: Option<Vec<Oid>>,
         only: bool,
     },
     Reject {
@@ -86,6 +87,11 @@ pub enum Command {
     },
     Finish {
         top: Option<WinId>,
+        patches: Option<Vec<Oid>>,
+    },
+    Revert {
+        win: Box<Win>,
+        reason: String,
     },
     KeepGoing,
     SetBudget(Caps),
@@ -208,6 +214,8 @@ pub enum Finding {
     Restacked(Restacked),
     /// The base branch was seen afterwards, and that says what merged.
     MergeTried,
+    /// The base's tree, and that tree without a win, which has passed the gates.
+    Revertible(Trees),
     Saved(String),
     /// The tree under a change fails the checks by itself.
     BaseFails(Check),
@@ -325,9 +333,12 @@ impl State {
             Command::Answer { question, text } => self.answer(question, &text)?,
             Command::Pause { lanes, now } => self.pause(&lanes, now)?,
             Command::End { now } => self.end(now)?,
-            Command::Approve { win, patch, only } => self.approve(win, patch.as_ref(), only)?,
+            Command::Approve { win, patch, patches, only } => {
+                self.approve(win, patch.as_ref(), patches.as_deref(), only)?
+            }
             Command::Reject { win, reason } => self.reject(win, &reason)?,
-            Command::Finish { top } => self.finish(top)?,
+            Command::Finish { top, patches } => self.finish(top, patches.as_deref())?,
+            Command::Revert { win, reason } => self.ask_revert(*win, &reason)?,
             Command::KeepGoing => self.keep_going()?,
             Command::SetBudget(caps) => self.set_budget(caps)?,
             Command::Retry(provider) => self.retry_provider(&provider)?,
@@ -377,6 +388,7 @@ impl State {
         self.call_devils_if_stuck();
         self.seat_devils();
         self.start_due_sessions();
+        self.tell_of_rest();
         self.count_working_time();
         self.forget_old_activity();
     }

@@ -36,6 +36,15 @@ pub enum Job {
         base: Oid,
         wins: Vec<WinId>,
     },
+    GateRevert {
+        win: WinId,
+        base: Oid,
+    },
+    Revert {
+        win: WinId,
+        base: Oid,
+        tree: Oid,
+    },
     Session(SessionId),
     SaveRound(RoundId),
     Judge(WinId, Oid),
@@ -44,7 +53,10 @@ pub enum Job {
 impl Job {
     /// Merges and sessions touch work that must not be lost, so they are never dropped halfway.
     pub fn runs_to_its_end(&self) -> bool {
-        matches!(self, Self::Merge { .. } | Self::Session(_) | Self::SaveRound(_) | Self::Judge(..))
+        matches!(
+            self,
+            Self::Merge { .. } | Self::Revert { .. } | Self::Session(_) | Self::SaveRound(_) | Self::Judge(..)
+        )
     }
 }
 
@@ -53,7 +65,8 @@ impl State {
         let sessions = self.sessions().map(|session| Job::Session(session.id));
         let save = self.open_round().filter(|round| round.is_complete()).map(|round| Job::SaveRound(round.id));
         let judge = self.run.judge.running.clone().map(|(win, tree)| Job::Judge(win, tree));
-        sessions.chain(save).chain(judge).chain(self.merge_job()).chain(self.bench_job()).collect()
+        let revert = self.revert_job().filter(Job::runs_to_its_end);
+        sessions.chain(save).chain(judge).chain(self.merge_job().or(revert)).chain(self.bench_job()).collect()
     }
 
     /// The one job that may build and measure, so that no two measurements disturb each other.
@@ -64,8 +77,11 @@ impl State {
             _ if self.shutting_down => return None,
             Phase::Checking => return Some(Job::Baseline { tree: run.base.tree.clone(), checks: checks() }),
             Phase::Empty | Phase::CheckFailed | Phase::Ready => return None,
-            Phase::Ended if self.open_wins().next().is_none() => return None,
+            Phase::Ended if !self.follows_base() => return None,
             Phase::Running | Phase::Ended => {}
+        }
+        if let Some(revert) = self.revert_job() {
+            return Some(revert).filter(|job| !job.runs_to_its_end());
         }
         if !run.is_calibrated {
             return Some(Job::Calibrate { tree: run.baseline.as_ref()?.tree.clone(), checks: checks() });
@@ -142,6 +158,11 @@ impl State {
             (Job::Restack { .. }, Finding::Trouble(check)) => self.block_stack(check),
             (Job::Merge { wins, .. }, Finding::Trouble(check)) => self.merge_failed(&wins, &check.detail),
             (Job::Merge { wins, .. }, _) => self.merge_failed(&wins, "the base branch did not move"),
+            (Job::GateRevert { win, .. }, Finding::Revertible(trees)) => self.revert_gated(win, trees),
+            (Job::GateRevert { win, .. } | Job::Revert { win, .. }, Finding::Trouble(check)) => {
+                self.revert_failed(win, &check.detail)
+            }
+            (Job::Revert { win, .. }, _) => self.revert_failed(win, "the base branch did not move"),
             (Job::SaveRound(round), Finding::Saved(file)) => self.round_saved(round, Ok(file)),
             (Job::SaveRound(round), Finding::Trouble(check)) => self.round_saved(round, Err(check.detail)),
             (job, finding) => unreachable!("{job:?} cannot find {finding:?}"),

@@ -120,6 +120,9 @@ impl State {
         if let Some(lane) = self.lane_mut(&seat).filter(|_| task == Task::Work) {
             lane.spent.add(cost, basis);
         }
+        if let Task::Review(win) = task {
+            self.wins.entry(win).and_modify(|win| win.spent_on_reviews += cost);
+        }
         if matches!(settlement, Settlement::Counted(..)) {
             self.provider_works(&provider);
         }

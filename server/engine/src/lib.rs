@@ -5,6 +5,7 @@
 
 pub mod answers;
 mod caps;
+pub mod choices;
 mod command;
 pub mod config;
 mod devils;
@@ -18,6 +19,7 @@ pub mod prices;
 mod proofs;
 mod questions;
 pub mod reading;
+mod reverts;
 mod reviews;
 mod rulings;
 mod runs;

@@ -25,6 +25,7 @@ impl State {
         lane.last_offer = Some(tree.clone());
         lane.head = Some(head);
         let idea = lane.idea.take();
+        let mut spent = lane.spent.total - std::mem::replace(&mut lane.spent_at_last_offer, lane.spent.total);
         let won = lane.anchor.iter().flat_map(|anchor| &anchor.won).skip(known_wins).cloned().collect();
         let (lane, anchor) = (lane.name.clone(), Anchor { tree: before, won });
 
@@ -37,10 +38,11 @@ impl State {
         let goes_on = |it: &&mut Idea| Some(it.id) == idea || it.win.is_some_and(|win| replaced.contains(&win));
         self.ideas.values_mut().filter(goes_on).for_each(|idea| idea.win = Some(id));
         for replaced in replaced {
+            spent += self.wins[&replaced].spent;
             self.close(replaced, WinState::Inconclusive, &format!("Replaced by the lane's newer offer, #{id}."));
         }
         let (run, offered_at) = (self.run.id, self.now);
-        self.wins.insert(id, Win { id, run, lane, summary, commit, tree, anchor, offered_at, ..Win::default() });
+        self.wins.insert(id, Win { id, run, lane, summary, commit, tree, anchor, offered_at, spent, ..Win::default() });
         Ok(Reply::Offered(id))
     }
 
@@ -124,7 +126,7 @@ impl State {
     pub(crate) fn turn_down(&mut self, id: WinId, state: WinState, reason: &str) {
         let Some(win) = self.wins.get(&id) else { return };
         let (name, was_proved, commit) =
-            (win.lane.clone(), win.state == WinState::Proved, win.commit.short().to_owned());
+            (win.lane.clone(), matches!(win.state, WinState::Proved | WinState::Merged), win.commit.short().to_owned());
         self.close(id, state, reason);
         if let Some(lane) = self.lane_mut(&name) {
             lane.wins -= u32::from(was_proved);

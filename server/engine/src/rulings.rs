@@ -5,10 +5,16 @@ use conclave_protocol::*;
 use crate::state::checked_line;
 use crate::{Job, Refusal, State};
 
-const MAX_REASON_CHARS: usize = 2000;
+pub(crate) const MAX_REASON_CHARS: usize = 2000;
 
 impl State {
-    pub(crate) fn approve(&mut self, id: WinId, seen: Option<&Oid>, only: bool) -> Result<(), Refusal> {
+    pub(crate) fn approve(
+        &mut self,
+        id: WinId,
+        seen: Option<&Oid>,
+        all_seen: Option<&[Oid]>,
+        only: bool,
+    ) -> Result<(), Refusal> {
         let win = self.open_win(id)?;
         let conflict = |text: String| Err(Refusal::Conflict(text));
         if win.is_approved() {
@@ -17,13 +23,18 @@ impl State {
         let Some(change) = win.change().filter(|_| win.awaits_ruling()) else {
             return conflict(format!("Win #{id} is still being checked. It can be approved once it is proved."));
         };
-        if seen.is_some_and(|seen| *seen != change.patch) {
-            return conflict(format!("The patch of win #{id} has changed since you saw it. Look at it again."));
-        }
         let held = win.hold.is_some();
         let under: Vec<_> =
             self.stack().take_while(|it| it.id != id).filter(|it| !it.is_approved()).map(|it| it.id).collect();
         let alone = only && !under.is_empty();
+        let has_changed = |merged: &WinId| {
+            let Some(patch) = self.wins[merged].change().map(|change| &change.patch) else { return false };
+            all_seen.is_some_and(|seen| !seen.contains(patch))
+                || *merged == id && seen.is_some_and(|seen| seen != patch)
+        };
+        if let Some(changed) = [id].into_iter().chain(under.iter().copied().filter(|_| !alone)).find(has_changed) {
+            return conflict(format!("The patch of win #{changed} has changed since you saw it. Look at it again."));
+        }
         if alone && held {
             return conflict(format!("Win #{id} was checked on top of the stack, and cannot merge without it."));
         }
@@ -81,10 +92,10 @@ impl State {
         Ok(())
     }
 
-    pub(crate) fn finish(&mut self, top: Option<WinId>) -> Result<(), Refusal> {
+    pub(crate) fn finish(&mut self, top: Option<WinId>, seen: Option<&[Oid]>) -> Result<(), Refusal> {
         self.require_run()?;
         if let Some(top) = top {
-            self.approve(top, None, false)?;
+            self.approve(top, None, seen, false)?;
         }
         self.end(true)
     }

@@ -70,7 +70,7 @@ impl State {
     }
 
     fn begin_run(&mut self, config: &Config, deleted: &[String]) -> Result<(), Refusal> {
-        let open: Vec<_> = self.open_wins().map(|win| format!("#{}", win.id)).collect();
+        let open: Vec<_> = self.open_wins().chain(self.reverting()).map(|win| format!("#{}", win.id)).collect();
         if !open.is_empty() {
             let open = show::some(&open);
             return Err(Refusal::Conflict(format!(
@@ -162,6 +162,24 @@ impl State {
             self.post(ENGINE, Section::Pings, &format!("The team has stopped: {}.", halt.describe()), None);
         }
         self.run.halt = halt;
+    }
+
+    /// A team that has run out of work is done, as much as one at the finish line.
+    pub(crate) fn tell_of_rest(&mut self) {
+        let rests = self.lanes.iter().all(|lane| lane.pause.is_some() && lane.running().is_none());
+        let by_itself = |lane: &&Lane| matches!(lane.pause, Some(Pause::Idle | Pause::Failing | Pause::SessionLimit));
+        let stopped = self.lanes.iter().filter(by_itself);
+        let may_wake = self.next_to_prove().is_some() || self.open_round().is_some();
+        if !rests {
+            self.run.is_at_rest = false;
+        } else if !self.run.is_at_rest && !may_wake && self.sessions_may_start() {
+            let each: Vec<_> =
+                stopped.map(|lane| format!("{} is {}", lane.name, lane.status(&self.run, self.now))).collect();
+            if !each.is_empty() {
+                self.run.is_at_rest = true;
+                self.post(ENGINE, Section::Pings, &format!("Nobody is working any more: {}.", show::some(&each)), None);
+            }
+        }
     }
 
     fn halt(&self) -> Option<Halt> {

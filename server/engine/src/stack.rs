@@ -20,7 +20,7 @@ impl State {
 
     /// Whether a commit to the base branch would matter.
     pub fn follows_base(&self) -> bool {
-        self.run.phase == Phase::Running || self.open_wins().next().is_some()
+        self.run.phase == Phase::Running || self.open_wins().chain(self.reverting()).next().is_some()
     }
 
     pub(crate) fn see_base(&mut self, branch: &str, base: Base, landed: Vec<(WinId, Oid)>) {
@@ -37,6 +37,7 @@ impl State {
         let commit = base.commit.clone();
         self.run.base = base;
         for (id, commit) in landed.into_iter().chain(squashed.into_iter().map(|id| (id, commit.clone()))) {
+            self.mark_reverted(id, &commit);
             self.mark_merged(id, commit);
         }
     }

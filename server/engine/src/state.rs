@@ -114,7 +114,7 @@ impl State {
         self.write_post(sender, section, text, win, true);
     }
 
-    fn write_post(&mut self, sender: &str, section: Section, text: &str, win: Option<WinId>, is_ping: bool) {
+    pub(crate) fn write_post(&mut self, sender: &str, section: Section, text: &str, win: Option<WinId>, is_ping: bool) {
         let (id, run, at) = (self.ids.post.take_next(), self.run.id, self.now);
         if is_ping {
             self.ids.ping = id;

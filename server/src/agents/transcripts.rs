@@ -1,13 +1,14 @@
 //! Transcripts are files with one entry a line. They are read in pages of bounded size, however long they get.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::FileExt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
-use conclave_protocol::{Entry, EntryKind, SessionId, TranscriptPage, show};
+use conclave_protocol::{Entry, EntryKind, RECENT, SessionId, TranscriptPage, show};
+use regex::bytes::Regex;
 use tokio::sync::watch;
 
 use crate::clock;
@@ -67,6 +68,32 @@ impl Transcripts {
 
     pub fn page_from(&self, session: SessionId, from: u64) -> Result<TranscriptPage> {
         self.page(session, |length| (from.min(length), length.min(from.saturating_add(PAGE_BYTES))))
+    }
+
+    pub fn length(&self, session: SessionId) -> u64 {
+        self.project.transcript_path(session).metadata().map_or(0, |file| file.len())
+    }
+
+    /// The latest entries that hold these words in any case, the latest first, each after its place in the file.
+    pub async fn search(&self, session: SessionId, words: &str) -> Result<Vec<(u64, Entry)>> {
+        let quoted = serde_json::to_string(words)?;
+        let in_text = format!(r#"(?m)"text":".*?(?i:{})"#, regex::escape(&quoted[1..quoted.len() - 1]));
+        let anywhere = Regex::new(&format!("(?i){}", regex::escape(&quoted[1..quoted.len() - 1])))?;
+        let (in_text, path) = (Regex::new(&in_text)?, self.project.transcript_path(session));
+        let search = move || {
+            let Ok(file) = File::open(path) else { return Ok(Vec::new()) };
+            let (mut reader, mut line, mut place, mut found) = (BufReader::new(file), Vec::new(), 0, VecDeque::new());
+            while reader.read_until(b'\n', &mut line)? > 0 {
+                if anywhere.is_match(&line) && in_text.is_match(&line) {
+                    found.push_front((place, line.clone()));
+                    found.truncate(RECENT);
+                }
+                place += line.len() as u64;
+                line.clear();
+            }
+            Ok(found.iter().filter_map(|(place, line)| Some((*place, serde_json::from_slice(line).ok()?))).collect())
+        };
+        tokio::task::spawn_blocking(search).await?
     }
 
     /// The whole lines within a range of bytes.

@@ -14,7 +14,7 @@ use crate::sandbox::{Ending, GIVEN, Launch, Network, Place, Ran};
 use crate::{clock, secrets};
 
 const SERVE_SCRIPT: &str = include_str!("../../scripts/serve.sh");
-const MAX_OUTPUT_BYTES: usize = 8 << 20;
+pub(super) const MAX_OUTPUT_BYTES: usize = 8 << 20;
 const SHOWN_OUTPUT_BYTES: usize = 3000;
 
 /// One run of a measure.
@@ -40,7 +40,7 @@ impl Bench<'_> {
     }
 
     /// A run that sees the hidden data has no network to tell of it.
-    fn with_hidden_data(self, mut launch: Launch) -> Launch {
+    pub(super) fn with_hidden_data(self, mut launch: Launch) -> Launch {
         if let Some(outside) = self.hub.project.hidden(&self.state.config) {
             let inside = Path::new(GIVEN).join("hidden");
             launch.env.insert("CONCLAVE_HIDDEN".into(), inside.display().to_string());
@@ -81,9 +81,7 @@ impl Bench<'_> {
         Ok(Check::new(GATES, CheckResult::Passed, format!("{} passed", gates.len())))
     }
 
-    /// One run, on a copy that no other run has touched.
-    pub(super) async fn measure(self, measure: &Measure, build: &Build, seed: u32) -> Result<Sample> {
-        let copy = self.hub.builds.copy(build).await?;
+    pub(super) fn measuring(self, measure: &Measure, seed: u32) -> Result<Launch> {
         let mut launch = self.with_hidden_data(match &measure.serve {
             Some(serve) => self.launch(&[
                 "bash",
@@ -100,6 +98,12 @@ impl Bench<'_> {
         launch
             .env
             .extend([("CONCLAVE_SEED".into(), seed.to_string()), ("CONCLAVE_PORT".into(), free_port.to_string())]);
+        Ok(launch)
+    }
+
+    /// One run, on a copy that no other run has touched.
+    pub(super) async fn measure(self, measure: &Measure, build: &Build, seed: u32) -> Result<Sample> {
+        let (copy, launch) = (self.hub.builds.copy(build).await?, self.measuring(measure, seed)?);
         let ran =
             outcome(self.run(MEASUREMENT, &measure.command, &copy.place, launch).await)?.map_err(|mut check| {
                 let is_the_services = check.output.lines().last().is_some_and(|line| line.starts_with("The service "));

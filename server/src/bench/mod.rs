@@ -6,6 +6,8 @@ mod commands;
 mod judge;
 mod proof;
 mod restack;
+mod revert;
+mod trial;
 
 use anyhow::Result;
 use conclave_engine::config::Measure;
@@ -16,6 +18,7 @@ use tokio::sync::OwnedMutexGuard;
 
 use self::builds::Build;
 pub use self::builds::Builds;
+pub use self::trial::Trials;
 use crate::hub::Hub;
 use crate::locks;
 

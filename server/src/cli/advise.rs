@@ -153,7 +153,7 @@ pub async fn doctor(ping: bool) -> Result<()> {
     add("git", git_version().await);
     let project = Project::require().await?;
     let config = project.config()?;
-    add(CONFIG_FILE, crate::actions::require_a_team(&config).map(|()| config.cap().describe()));
+    add(CONFIG_FILE, crate::configure::require_a_team(&config).map(|()| config.cap().describe()));
 
     let home = Home::of(&project);
     let was_running = home.running().is_some();

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use conclave_engine::config::CONFIG_FILE;
-use conclave_protocol::{Agent, GoalForm};
+use conclave_protocol::Answers;
 
 use super::terminal::{ask, confirm, say};
 use crate::git::{Git, UserRepo};
@@ -75,13 +75,10 @@ pub async fn init(args: Args) -> Result<()> {
         args.force || !project.config_path().exists(),
         "{CONFIG_FILE} exists already. Edit it, or replace it with --force."
     );
-    let form = answers(&args, goal::suggest(Some(&project.root)))?;
-    let mut document = goal::new_document(&project).await;
-    goal::fill(&mut document, &GoalForm::default(), &form)?;
-    for (key, value) in [("name", args.name), ("done_when", args.done_when), ("budget", args.budget)] {
-        if let Some(value) = value {
-            goal::set(&mut document, "conclave", key, Some(value.into()));
-        }
+    let mut document = goal::new_document(&project).await?;
+    goal::fill(&mut document, &answers(&args, goal::suggest::commands(&project).await.answers())?)?;
+    for seat in cardinals(&args)? {
+        goal::seats::add(&mut document, "cardinals", &seat)?;
     }
     goal::write(&project, &document)?;
     say(format!("Wrote {}", project.config_path().display()));
@@ -117,51 +114,76 @@ async fn repository(here: &Path, yes: bool) -> Result<Project> {
     Ok(project)
 }
 
-fn answers(args: &Args, suggested: GoalForm) -> Result<GoalForm> {
-    let answer = |flag: &Option<String>, question: &str, default: &str| match flag {
-        Some(given) => Ok(given.clone()),
-        None if args.yes => Ok(default.to_owned()),
-        None => ask(question, default),
-    };
-    // A slip in one answer should not cost all the others.
-    let number = |flag: &Option<String>, question: &str| loop {
-        let text = answer(flag, question, "")?;
-        let digits = text.trim_start_matches('$').trim_end_matches(|c: char| c.is_alphabetic() || c == ' ');
-        if flag.is_some() || text.is_empty() || digits.parse::<f64>().is_ok() {
-            return anyhow::Ok(text);
+impl Args {
+    fn answer(&self, flag: &Option<String>, question: &str, default: &str) -> Result<String> {
+        match flag {
+            Some(given) => Ok(given.clone()),
+            None if self.yes => Ok(default.to_owned()),
+            None => ask(question, default),
         }
-        say("Write a plain number, such as 1250.5.");
-    };
-    let mut form = suggested.clone();
-    form.goal = answer(&args.goal, "The goal, in words", "")?;
-    form.command = answer(&args.measure, "The command that measures it (none: wins are not measured)", "")?;
-    if !form.command.is_empty() || args.pattern.is_some() || args.target.is_some() {
-        form.pattern = answer(
-            &args.pattern,
-            "A pattern that finds the number, such as p95=([0-9.]+) (none: time the command)",
-            "",
-        )?;
-        form.better = answer(&args.better, "Is lower or higher better", &suggested.better)?.to_lowercase();
-        form.unit = answer(&args.unit, "Its unit", if form.pattern.is_empty() { "s" } else { "" })?;
-        form.target = number(&args.target, "The finish line, as a number (none: go on until the budget ends)")?;
     }
-    form.setup = answer(&args.setup, "A command that prepares a fresh checkout", &suggested.setup)?;
+
+    /// A slip in one answer should not cost all the others.
+    fn number(&self, flag: &Option<String>, question: &str) -> Result<String> {
+        loop {
+            let text = self.answer(flag, question, "")?;
+            let digits = text.trim_start_matches('$').trim_end_matches(|c: char| c.is_alphabetic() || c == ' ');
+            if flag.is_some() || text.is_empty() || digits.parse::<f64>().is_ok() {
+                return Ok(text);
+            }
+            say("Write a plain number, such as 1250.5.");
+        }
+    }
+}
+
+fn answers(args: &Args, suggested: Answers) -> Result<Answers> {
+    let usual = |key: &str| suggested.get(key).map_or("", String::as_str);
+    let mut answers = Answers::new();
+    let mut set = |key: &str, text: &str| answers.insert(key.into(), text.into());
+    set("conclave.goal", &args.answer(&args.goal, "The goal, in words", "")?);
+    for (key, flag) in
+        [("conclave.name", &args.name), ("conclave.done_when", &args.done_when), ("conclave.budget", &args.budget)]
+    {
+        flag.as_ref().map(|text| set(key, text));
+    }
+    // Nobody has seen that a benchmark which was only guessed at measures this goal.
+    let benchmark = if args.yes { "" } else { usual("measure.command") };
+    let command =
+        args.answer(&args.measure, "The command that measures it (none: wins are not measured)", benchmark)?;
+    if !command.is_empty() || args.pattern.is_some() || args.target.is_some() {
+        let question = "A pattern that finds the number, such as p95=([0-9.]+) (none: time the command)";
+        let pattern = args.answer(&args.pattern, question, "")?;
+        set("measure.command", &command);
+        set("measure.pattern", &pattern);
+        set("measure.better", &args.answer(&args.better, "Is lower or higher better", "lower")?.to_lowercase());
+        set("measure.unit", &args.answer(&args.unit, "Its unit", if pattern.is_empty() { "s" } else { "" })?);
+        set(
+            "measure.target",
+            &args.number(&args.target, "The finish line, as a number (none: go on until the budget ends)")?,
+        );
+    }
+    set("verify.setup", &args.answer(&args.setup, "A command that prepares a fresh checkout", usual("verify.setup"))?);
     let gates = Some(args.gate.join("\n")).filter(|gates| !gates.is_empty());
-    form.gates = answer(&gates, "A gate: a command that must pass", &suggested.gates)?;
+    set("verify.gates", &args.answer(&gates, "A gate: a command that must pass", usual("verify.gates"))?);
     // A budget in words stands in for the numbers that are not given.
     let unless_in_words = |flag: &Option<String>| flag.clone().or(args.budget.as_ref().map(|_| String::new()));
-    form.usd = number(&unless_in_words(&args.usd), "The budget in dollars (none: $25 of billed money)")?;
-    form.hours = number(&unless_in_words(&args.hours), "The budget in hours (none: 24)")?;
+    set("budget.usd", &args.number(&unless_in_words(&args.usd), "The budget in dollars (none: $25 of billed money)")?);
+    set("budget.hours", &args.number(&unless_in_words(&args.hours), "The budget in hours (none: 24)")?);
+    Ok(answers)
+}
 
-    let count = answer(&args.cardinals, "How many Cardinals, the agents that work in parallel", "2")?;
+fn cardinals(args: &Args) -> Result<Vec<Answers>> {
+    let count = args.answer(&args.cardinals, "How many Cardinals, the agents that work in parallel", "2")?;
     let count = count.parse::<u16>().ok().filter(|count| *count > 0);
     let count = count.ok_or_else(|| anyhow::anyhow!("The number of Cardinals must be a whole number from 1."))?;
-    form.cardinals = (1..=count).map(|number| format!("cardinal-{number}\n")).collect();
-    form.model = args.model.clone().unwrap_or_default();
+    let agent = goal::suggest::agents().remove(0);
+    let mut seat = goal::seats::run_by(&agent);
     if let Some(command) = &args.agent {
-        (form.agent, form.agent_command) = (Agent::Custom, command.clone());
-    } else if let Some((_, variable)) = form.agent.key() {
-        say(format!("The Cardinals run `{}`, and are billed to {variable}.", form.agent.runner()));
+        seat = goal::answers([("runner", "custom"), ("command", command)]);
+    } else if !agent.provider.is_empty() {
+        say(format!("The Cardinals run `{}`, and are billed by {}.", agent.runner, agent.provider));
     }
-    Ok(form)
+    seat.extend(args.model.clone().map(|model| ("model".into(), model)));
+    let named = |number| seat.clone().into_iter().chain([("name".into(), format!("cardinal-{number}"))]).collect();
+    Ok((1..=count).map(named).collect())
 }

@@ -165,6 +165,14 @@ enum Command {
         #[arg(required = true)]
         why: Vec<String>,
     },
+    /// Undo a merged win with a new commit, if the gates pass without it
+    Revert {
+        id: String,
+        #[arg(required = true)]
+        why: Vec<String>,
+    },
+    /// List this repository's runs
+    Runs,
     /// Offer a closed win's change again
     Recheck { id: String },
     /// Change the budget of the run that is under way
@@ -187,6 +195,9 @@ enum Command {
         /// The address that the phone opens. It is remembered, and "" forgets it
         #[arg(long, value_name = "URL", requires = "phone")]
         origin: Option<String>,
+        /// Listen at that address, an IP address of this machine with a port, in plain HTTP
+        #[arg(long, requires = "origin")]
+        listen: bool,
     },
     /// List the browsers that are logged in
     Devices {
@@ -273,10 +284,12 @@ async fn perform(command: Command) -> Result<()> {
         Command::Win { summary } => rule::offer(summary.join(" ")).await,
         Command::Approve { id, only } => rule::approve(&id, only).await,
         Command::Reject { id, why } => rule::reject(&id, why.join(" ")).await,
+        Command::Revert { id, why } => rule::revert(&id, why.join(" ")).await,
+        Command::Runs => read::runs().await,
         Command::Recheck { id } => rule::recheck(&id).await,
         Command::Budget(args) => run::set_budget(args).await,
         Command::End { now } => run::end(now).await,
-        Command::Open { phone: true, origin, .. } => phone::pair(origin).await,
+        Command::Open { phone: true, origin, listen, .. } => phone::pair(origin, listen).await,
         Command::Open { print, .. } => server::open(print).await,
         Command::Devices { revoke } => phone::devices(revoke).await,
         Command::Tell { name, words, now } => {

@@ -10,13 +10,18 @@ use super::server::connect;
 use super::terminal::say;
 use crate::clock;
 
-pub async fn pair(origin: Option<String>) -> Result<()> {
-    let (reach, link): (Reach, Option<String>) = connect().await?.send("pairings", &json!({"origin": origin})).await?;
+pub async fn pair(origin: Option<String>, listen: bool) -> Result<()> {
+    let (reach, link): (Reach, Option<String>) =
+        connect().await?.send("pairings", &json!({"origin": origin, "listen": listen})).await?;
     let Some(link) = link else {
         let ways = reach.ways().map(|(name, command, address)| {
             format!("\n\n{name}:\n  {command}\n  conclave open --phone --origin {address}")
         });
-        bail!("Conclave listens only on this machine, so the phone needs a way in.{}", ways.concat());
+        bail!(
+            "Conclave listens only on this machine, so the phone needs a way in.{}\n\nOr, unencrypted, on a network that you trust:\n  conclave open --phone --listen --origin http://THIS-MACHINES-IP:{}",
+            ways.concat(),
+            reach.port
+        );
     };
     // Most terminals are dark, so what they draw is the code's light part.
     say(QrCode::new(&link)?.render().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build());
@@ -30,8 +35,12 @@ pub async fn devices(revoke: Option<u32>) -> Result<()> {
         client.post::<Value>(&format!("devices/{id}/revoke")).await?;
     }
     let devices: Vec<Device> = client.get("devices").await?;
-    for Device { id, name, since } in &devices {
-        say(format!("{id:>3}  {name}, logged in {} ago", show::duration(clock::now().seconds_since(*since))));
+    for Device { id, name, since, gets_pings } in &devices {
+        say(format!(
+            "{id:>3}  {name}, logged in {} ago{}",
+            show::duration(clock::now().seconds_since(*since)),
+            if *gets_pings { ", gets pings" } else { "" }
+        ));
     }
     if devices.is_empty() {
         say("No browser is logged in.");

@@ -160,6 +160,25 @@ pub fn way_on(halt: Halt) -> String {
     }
 }
 
+pub async fn runs() -> Result<()> {
+    let runs = Store::read(&Project::require().await?.private).await?.runs().await?;
+    if runs.is_empty() {
+        say("No run has been started here.");
+    }
+    let row = |run: &Run| {
+        let started = clock::stamp(run.started_at.unwrap_or_default());
+        [
+            run.id.to_string(),
+            started,
+            run.spent.total.to_string(),
+            run.result(),
+            show::clip(&show::one_line(&run.goal), 80),
+        ]
+    };
+    table(&runs.iter().rev().map(row).collect::<Vec<_>>());
+    Ok(())
+}
+
 pub async fn board(section: Option<Section>) -> Result<()> {
     let Snapshot { mut posts, run, .. } = snapshot().await?;
     // Who ruled what is never out of reach.

@@ -66,8 +66,10 @@ pub async fn approve(id: &str, only: bool) -> Result<()> {
         return Ok(());
     }
     let (action, top) = match id {
-        "finish" => (Action::Finish { top: before.run.stack.last().copied() }, before.run.stack.last().copied()),
-        _ => (Action::Approve { win: win_id(id)?, patch: None, only }, Some(win_id(id)?)),
+        "finish" => {
+            (Action::Finish { top: before.run.stack.last().copied(), patches: None }, before.run.stack.last().copied())
+        }
+        _ => (Action::Approve { win: win_id(id)?, patch: None, patches: None, only }, Some(win_id(id)?)),
     };
     client.act(&action).await?;
     if id == "finish" {
@@ -77,6 +79,16 @@ pub async fn approve(id: &str, only: bool) -> Result<()> {
         Some(top) => report_merge(&client, &before, top).await,
         None => Ok(()),
     }
+}
+
+pub async fn revert(id: &str, reason: String) -> Result<()> {
+    let (client, id) = (connect().await?, win_id(id)?);
+    client.act(&Action::Revert { win: id, reason }).await?;
+    wait(&client, "Gating the base without it", |it| it.win(id).is_none_or(|win| win.revert.is_none())).await?;
+    let win: Win = client.get(&format!("wins/{id}")).await?;
+    ensure!(win.state != WinState::Merged, "{}", win.setback().unwrap_or_default());
+    say(format!("#{id}: {}", win.reason.unwrap_or_default()));
+    Ok(())
 }
 
 pub async fn recheck(id: &str) -> Result<()> {

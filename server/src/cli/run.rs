@@ -59,10 +59,8 @@ async fn start_in(project: &Project, action: Action) -> Result<Client> {
             run.base_branch
         ));
     }
-    for (_, table) in
-        [(config.dean.is_some(), "[dean]"), (config.pope.notify.is_some(), "`notify`")].iter().filter(|it| it.0)
-    {
-        say(format!("This version reads {table} in conclave.toml, but does not act on it."));
+    if config.dean.is_some() {
+        say("This version reads [dean] in conclave.toml, but does not act on it.");
     }
     run.warnings().for_each(|warning| say(format!("! {warning}")));
     let held_back = snapshot.lanes.iter().find(|lane| matches!(lane.pause, Some(Pause::SessionLimit | Pause::Cap(_))));

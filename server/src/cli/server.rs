@@ -16,6 +16,9 @@ pub struct Args {
     /// Also answer at this address, where a proxy of yours serves the dashboard. It is remembered
     #[arg(long, value_name = "URL")]
     origin: Option<String>,
+    /// Listen at that address, an IP address of this machine with a port, in plain HTTP
+    #[arg(long, requires = "origin")]
+    listen: bool,
     /// Open the dashboard, logged in
     #[arg(long)]
     open: bool,
@@ -58,7 +61,7 @@ async fn find() -> Result<(Home, Option<Project>)> {
     Ok((project.as_ref().map_or_else(Home::of_chooser, |project| Ok(Home::of(project)))?, project))
 }
 
-pub async fn serve(Args { port, origin, open, detach }: Args) -> Result<()> {
+pub async fn serve(Args { port, origin, listen, open, detach }: Args) -> Result<()> {
     if detach {
         rustix::process::setsid()?;
     }
@@ -68,7 +71,7 @@ pub async fn serve(Args { port, origin, open, detach }: Args) -> Result<()> {
         browse(&Client::new(address)?.login_link().await?);
         return Ok(());
     }
-    serve::run(home, project, serve::Options { port, origin }, |access| {
+    serve::run(home, project, serve::Options { port, origin, listen }, |access| {
         say(format!("Conclave is serving at {}", access.url));
         match (open, detach) {
             (true, _) => browse(&access.new_link()),

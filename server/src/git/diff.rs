@@ -2,14 +2,11 @@
 
 use anyhow::Result;
 use conclave_engine::tampering::FileChange;
-use conclave_protocol::{Change, Diff, DiffLine, FileDiff, LineKind, Oid, Trees, show};
-use git2::{Delta, DiffFormat, DiffOptions, Patch};
+use conclave_protocol::{Change, Oid, Trees};
+use git2::{Delta, DiffFormat, DiffOptions};
 use sha2::{Digest, Sha256};
 
 use super::{CONFLICT_MARKER, Objects};
-
-const MAX_SHOWN_LINES: usize = 3000;
-const MAX_LINE_CHARS: usize = 1000;
 
 pub struct Inspected {
     pub change: Change,
@@ -17,7 +14,7 @@ pub struct Inspected {
 }
 
 impl Objects {
-    fn diff(&self, trees: &Trees, context_lines: u32) -> Result<git2::Diff<'_>> {
+    pub(super) fn diff(&self, trees: &Trees, context_lines: u32) -> Result<git2::Diff<'_>> {
         let (before, after) = (self.tree(&trees.before)?, self.tree(&trees.after)?);
         let mut options = DiffOptions::new();
         // A file that becomes a link then shows as deleted and made anew, with all its lines.
@@ -67,57 +64,8 @@ impl Objects {
         })?;
         Ok(crate::secrets::hide(&String::from_utf8_lossy(&text)))
     }
-
-    pub fn layout(&self, trees: &Trees) -> Result<Diff> {
-        let mut diff = self.diff(trees, 3)?;
-        diff.find_similar(None)?;
-        let (mut laid_out, mut room) = (Diff::default(), MAX_SHOWN_LINES);
-        for index in 0..diff.deltas().len() {
-            let Some(patch) = Patch::from_diff(&diff, index)? else { continue };
-            let mut file = FileDiff { path: path_of(&patch.delta()), note: note(&patch.delta()), lines: Vec::new() };
-            for hunk in 0..patch.num_hunks() {
-                let (header, length) = patch.hunk(hunk)?;
-                let shown = length.min(room);
-                room -= shown;
-                laid_out.omitted_lines += length - shown;
-                if shown > 0 {
-                    file.lines.push(line(LineKind::Hunk, None, header.header()));
-                }
-                for index in 0..shown {
-                    let found = patch.line_in_hunk(hunk, index)?;
-                    let kind = match found.origin() {
-                        '+' => LineKind::Added,
-                        '-' => LineKind::Removed,
-                        ' ' => LineKind::Same,
-                        _ => continue,
-                    };
-                    file.lines.push(line(kind, found.new_lineno().or(found.old_lineno()), found.content()));
-                }
-            }
-            laid_out.files.push(file);
-        }
-        Ok(laid_out)
-    }
 }
 
-fn line(kind: LineKind, number: Option<u32>, content: &[u8]) -> DiffLine {
-    let text = crate::secrets::hide(&String::from_utf8_lossy(content));
-    DiffLine { kind, number, text: show::inert(&show::clip(text.trim_end_matches(['\r', '\n']), MAX_LINE_CHARS)) }
-}
-
-fn path_of(delta: &git2::DiffDelta) -> String {
+pub(super) fn path_of(delta: &git2::DiffDelta) -> String {
     String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned()
-}
-
-fn note(delta: &git2::DiffDelta) -> String {
-    let (old, new) = (delta.old_file(), delta.new_file());
-    let status = match delta.status() {
-        Delta::Added => Some("new file".into()),
-        Delta::Deleted => Some("deleted".into()),
-        Delta::Renamed => Some(format!("was {}", String::from_utf8_lossy(old.path_bytes().unwrap_or_default()))),
-        _ => (old.mode() != new.mode()).then(|| format!("mode {:o}", i32::from(new.mode()))),
-    };
-    let link = (new.mode() == git2::FileMode::Link).then(|| "symbolic link".into());
-    let binary = delta.flags().is_binary().then(|| "binary".into());
-    [status, link, binary].into_iter().flatten().collect::<Vec<String>>().join(", ")
 }

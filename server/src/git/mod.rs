@@ -1,8 +1,10 @@
 //! Git on the host: the user's repository and the engine's mirror. Never a folder that an agent could write.
 
+mod colours;
 mod command;
 mod diff;
 mod land;
+mod layout;
 mod mirror;
 mod objects;
 mod three_way;

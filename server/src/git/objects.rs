@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use conclave_protocol::{Head, Oid, Time, Win, WinId, show, state_file};
+use conclave_protocol::{Branch, Head, Oid, Time, Trees, Win, WinId, notes_file, show, state_file};
 use git2::{Commit, FileMode, Signature, Tree, TreeWalkMode, TreeWalkResult};
 
 use super::Identity;
 use crate::secrets;
 
 pub const SYNC_MESSAGE: &str = "Take in conclave-best";
+const LISTED_COMMITS: usize = 20;
 const MAX_TEXT_CHARS: usize = 50_000;
 
 pub struct Objects {
@@ -128,6 +129,33 @@ impl Objects {
         Ok(commits)
     }
 
+    pub fn revert(&self, win: &Win, base: &Oid, tree: &Oid) -> Result<Oid> {
+        let (revert, merged) = win.revert.as_ref().zip(win.merged_as.as_ref()).context("it is not to be reverted")?;
+        let (summary, reason) = (&win.summary, &revert.reason);
+        let message =
+            format!("Revert \"{summary}\"\n\n{reason}\n\nThis reverts commit {merged}.\n\n{}\n", trailer(win));
+        self.commit(tree, &[base], &message, crate::clock::now())
+    }
+
+    /// What a lane's branch has that the base has not.
+    pub fn branch(&self, head: &Oid, base: &Oid, lane: &str) -> Result<Branch> {
+        let mut walk = self.repo.revwalk()?;
+        walk.simplify_first_parent()?;
+        walk.push(head.0.parse()?)?;
+        walk.hide(base.0.parse()?)?;
+        Ok(Branch {
+            state: self.text(head, &state_file(lane)),
+            notes: self.text(head, &notes_file(lane)),
+            commits: walk.take(LISTED_COMMITS).map(|id| self.head(&ours(id?), "")).collect::<Result<_>>()?,
+        })
+    }
+
+    /// Against its first parent.
+    pub fn change_of(&self, commit: &Oid) -> Result<Trees> {
+        let commit = self.find_commit(commit)?;
+        Ok(Trees { before: ours(commit.parent(0)?.tree_id()), after: ours(commit.tree_id()) })
+    }
+
     /// Which of these wins the commits from `old` to `new` hold, by the line that ends each win's message.
     pub fn landed(&self, old: &Oid, new: &Oid, wins: &[Win]) -> Result<Vec<(WinId, Oid)>> {
         let mut walk = self.repo.revwalk()?;
@@ -162,7 +190,7 @@ impl Objects {
 }
 
 fn trailer(win: &Win) -> String {
-    format!("Conclave-Win: {} {}", win.id, win.commit)
+    format!("Conclave-{}: {} {}", if win.revert.is_some() { "Revert" } else { "Win" }, win.id, win.commit)
 }
 
 fn win_message(win: &Win) -> String {

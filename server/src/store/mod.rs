@@ -14,7 +14,7 @@ use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::types::Json;
 
-pub use self::settings::Setting;
+pub use self::settings::{LOGIN_DAYS, Setting};
 
 pub const FILE: &str = "conclave.db";
 

@@ -1,4 +1,4 @@
-//! Queries. Each but the search is bounded and served by an index, so none slows down as history grows.
+//! Queries. Each but the search and the marks is bounded and served by an index, so none slows down as history grows.
 
 use anyhow::Result;
 use conclave_protocol::*;
@@ -43,6 +43,41 @@ impl Store {
         Ok(snapshot)
     }
 
+    /// A run as it was left, with its lanes and its latest wins.
+    pub async fn past(&self, run: RunId) -> Result<Option<Snapshot>> {
+        let query = query_as(
+            "SELECT seq, body FROM records WHERE kind IN ('run', 'lane') AND run = ?1
+             UNION ALL SELECT * FROM (SELECT seq, body FROM records WHERE kind = 'win' AND run = ?1 ORDER BY id DESC LIMIT ?2)",
+        );
+        let mut snapshot = Snapshot::default();
+        snapshot.apply(self.fetch(query.bind(run.0).bind(RECENT as u32)).await?);
+        Ok(Some(snapshot).filter(|snapshot| snapshot.seq > 0))
+    }
+
+    /// The latest that were started, the latest first.
+    pub async fn runs(&self) -> Result<Vec<Run>> {
+        self.search(|run: &Run| run.started_at.is_some()).await
+    }
+
+    /// Every checked win of a run. It is read in pages, so that only the marks are ever all in memory.
+    pub async fn marks(&self, run: RunId) -> Result<Vec<Mark>> {
+        let mut marks = Vec::new();
+        self.each_win(run, |win| marks.extend(Mark::of(&win))).await?;
+        Ok(marks)
+    }
+
+    pub async fn each_win(&self, run: RunId, mut take: impl FnMut(Win)) -> Result<()> {
+        let first = sqlx::query_scalar("SELECT min(id) FROM records WHERE kind = 'win' AND run = ?").bind(run.0);
+        let mut from: Option<u32> = first.fetch_one(&self.readers).await?;
+        while let Some(id) = from {
+            let query = query_as("SELECT seq, body FROM records WHERE kind = 'win' AND id >= ? ORDER BY id LIMIT ?");
+            let page: Vec<Win> = self.all(query.bind(id).bind(CATCH_UP_PAGE)).await?;
+            from = page.last().filter(|last| last.run == run).map(|last| last.id.0 + 1);
+            page.into_iter().filter(|win| win.run == run).for_each(&mut take);
+        }
+        Ok(())
+    }
+
     /// The next page of events above `seq`. It is empty once the caller has caught up.
     pub async fn events_after(&self, seq: i64) -> Result<Update> {
         let query = query_as("SELECT seq, body FROM records WHERE seq > ? ORDER BY seq LIMIT ?");
@@ -60,8 +95,11 @@ impl Store {
             .pop())
     }
 
-    pub async fn win(&self, id: WinId) -> Result<Option<Win>> {
-        self.one(id.0).await
+    pub async fn win(&self, id: WinId) -> Result<Win> {
+        Ok(self
+            .one(id.0)
+            .await?
+            .ok_or_else(|| conclave_engine::Refusal::NotFound(format!("There is no win #{id}.")))?)
     }
 
     /// A lane's session is here only once it has ended.
@@ -176,4 +214,4 @@ macro_rules! records {
     )*};
 }
 
-records!(Win: "win", Session: "session", Post: "post", Round: "round", Idea: "idea");
+records!(Run: "run", Win: "win", Session: "session", Post: "post", Round: "round", Idea: "idea");

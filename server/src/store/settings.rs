@@ -1,16 +1,24 @@
 //! What the server keeps beside the engine's state: logged-in browsers and a few settings.
 
 use anyhow::Result;
-use conclave_protocol::{Device, Time};
+use conclave_protocol::{Device, PostId, Time};
 
 use super::Store;
 use crate::clock;
+
+pub const LOGIN_DAYS: i64 = 90;
 
 #[derive(Clone, Copy)]
 pub enum Setting {
     /// Where a phone reaches the dashboard.
     Origin,
-    /// The post of the last ping that went out.
+    /// The origin, once a logged-in page has come through it.
+    Reached,
+    /// The address that the server listens on besides loopback.
+    Listen,
+    /// The private key by which push services know this server.
+    PushKey,
+    /// The post of the last ping that went out by `notify`.
     LastPing,
 }
 
@@ -18,6 +26,9 @@ impl Setting {
     fn key(self) -> &'static str {
         match self {
             Self::Origin => "origin",
+            Self::Reached => "reached",
+            Self::Listen => "listen",
+            Self::PushKey => "push_key",
             Self::LastPing => "last_ping",
         }
     }
@@ -45,20 +56,49 @@ impl Store {
         Ok(())
     }
 
-    pub async fn login(&self, hash: &str, since: Time) -> Result<Option<u32>> {
+    pub async fn login(&self, hash: &str) -> Result<Option<u32>> {
         let query = sqlx::query_scalar("SELECT id FROM logins WHERE hash = ? AND created_at >= ?");
-        Ok(query.bind(hash).bind(since.0).fetch_optional(&self.readers).await?)
+        Ok(query.bind(hash).bind(oldest_login()).fetch_optional(&self.readers).await?)
     }
 
     /// The latest first.
-    pub async fn devices(&self, since: Time) -> Result<Vec<Device>> {
-        let query = sqlx::query_as("SELECT id, name, created_at FROM logins WHERE created_at >= ? ORDER BY id DESC");
-        let rows = query.bind(since.0).fetch_all(&self.readers).await?;
-        Ok(rows.into_iter().map(|(id, name, at)| Device { id, name, since: Time(at) }).collect())
+    pub async fn devices(&self) -> Result<Vec<Device>> {
+        let query = sqlx::query_as(
+            "SELECT id, name, created_at, push NOTNULL FROM logins WHERE created_at >= ? ORDER BY id DESC",
+        );
+        let rows = query.bind(oldest_login()).fetch_all(&self.readers).await?;
+        Ok(rows
+            .into_iter()
+            .map(|(id, name, at, gets_pings)| Device { id, name, since: Time(at), gets_pings })
+            .collect())
+    }
+
+    /// A browser that has logged in twice is still one subscriber.
+    pub async fn set_push(&self, device: u32, subscription: Option<&str>, last_ping: PostId) -> Result<()> {
+        let update =
+            sqlx::query("UPDATE logins SET push = iif(id = ?1, ?2, NULL), last_ping = ?3 WHERE id = ?1 OR push = ?2");
+        update.bind(device).bind(subscription).bind(last_ping.0).execute(&self.writer).await?;
+        Ok(())
+    }
+
+    pub async fn pushed(&self, device: u32, last_ping: PostId) -> Result<()> {
+        let update = sqlx::query("UPDATE logins SET last_ping = ? WHERE id = ?");
+        update.bind(last_ping.0).bind(device).execute(&self.writer).await?;
+        Ok(())
+    }
+
+    /// Each device that gets pings, with its subscription and the last ping that it was sent.
+    pub async fn subscribers(&self) -> Result<Vec<(u32, String, u32)>> {
+        let query = sqlx::query_as("SELECT id, push, last_ping FROM logins WHERE push NOTNULL AND created_at >= ?");
+        Ok(query.bind(oldest_login()).fetch_all(&self.readers).await?)
     }
 
     /// Whether there was one.
     pub async fn remove_login(&self, id: u32) -> Result<bool> {
         Ok(sqlx::query("DELETE FROM logins WHERE id = ?").bind(id).execute(&self.writer).await?.rows_affected() > 0)
     }
+}
+
+fn oldest_login() -> i64 {
+    clock::now().plus_seconds(-86400.0 * LOGIN_DAYS as f64).0
 }

@@ -28,7 +28,8 @@ async fn look(hub: &Hub, _lock: &tokio::sync::MutexGuard<'_, ()>) -> Result<Oid>
         return Ok(known);
     }
     let base = hub.mirror.fetch_base(&hub.user, &branch).await.context("The base branch cannot be read")?;
-    let (commit, stack): (_, Vec<Win>) = (base.commit.clone(), state.stack().cloned().collect());
+    let (commit, stack): (_, Vec<Win>) =
+        (base.commit.clone(), state.stack().chain(state.reverting()).cloned().collect());
     let tip = commit.clone();
     let landed = hub.mirror.with(move |objects| objects.landed(&known, &tip, &stack)).await?;
     hub.engine.report(Command::BaseSeen { branch, base, landed }).await;
@@ -36,11 +37,19 @@ async fn look(hub: &Hub, _lock: &tokio::sync::MutexGuard<'_, ()>) -> Result<Oid>
 }
 
 pub async fn merge(hub: &Hub, state: &State, base: &Oid, wins: &[WinId]) -> Result<Finding> {
+    land(hub, base, &stack_commits(hub, state).await?[..wins.len()]).await
+}
+
+pub async fn revert(hub: &Hub, win: &Win, base: &Oid, tree: &Oid) -> Result<Finding> {
+    let (win, parent, tree) = (win.clone(), base.clone(), tree.clone());
+    land(hub, base, &[hub.mirror.with(move |objects| objects.revert(&win, &parent, &tree)).await?]).await
+}
+
+async fn land(hub: &Hub, base: &Oid, commits: &[Oid]) -> Result<Finding> {
     let lock = hub.base_lock.lock().await;
-    // Where the base has moved, the engine rebuilds the stack and then asks again.
+    // Where the base has moved, the engine checks again and then asks again.
     if look(hub, &lock).await? == *base {
-        let commits = stack_commits(hub, state).await?;
-        let landed = hub.user.land(&hub.mirror, &state.run.base_branch, base, &commits[..wins.len()]).await;
+        let landed = hub.user.land(&hub.mirror, &hub.engine.state().run.base_branch, base, commits).await;
         look(hub, &lock).await?;
         landed?;
     }

@@ -4,6 +4,7 @@ mod awake;
 pub mod base;
 pub mod branches;
 pub mod pings;
+pub mod push;
 
 use std::sync::Arc;
 

@@ -7,8 +7,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use conclave_engine::config::Notify;
 use conclave_protocol::{Post, PostId, Topic, show};
+use futures_util::future::join_all;
 use serde_json::json;
 
+use super::push;
 use crate::hub::Hub;
 use crate::store::Setting;
 
@@ -17,9 +19,9 @@ const GATHER: Duration = Duration::from_secs(1);
 /// After each message, so that a burst makes two and not twenty.
 const REST: Duration = Duration::from_secs(5);
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
-const SEND_LIMIT: Duration = Duration::from_secs(30);
-/// It refuses a message of 4,096.
-const NTFY_BYTES: usize = 3500;
+pub(super) const SEND_LIMIT: Duration = Duration::from_secs(30);
+/// ntfy and the push services refuse a message of 4,096, which holds more than this text.
+const TEXT_BYTES: usize = 1800;
 const LISTED: usize = 5;
 
 pub async fn run(hub: Arc<Hub>) {
@@ -32,43 +34,76 @@ pub async fn run(hub: Arc<Hub>) {
     }
 }
 
-async fn send_next(hub: &Hub) -> Result<()> {
+enum Channel {
+    Notify(Option<Notify>),
+    /// A device, and its subscription.
+    Push(u32, String),
+}
+
+/// Each with the last ping that it was sent, so that one which fails repeats nothing on the others.
+async fn channels(hub: &Hub) -> Result<Vec<(Channel, PostId)>> {
     let last = PostId(hub.store.setting(Setting::LastPing).await?.map_or(Ok(0), |id| id.parse())?);
-    hub.engine.until(|state| (state.ids.ping > last).then_some(())).await;
+    let notify = (Channel::Notify(hub.engine.state().config.pope.notify.clone()), last);
+    let devices = hub.store.subscribers().await?.into_iter();
+    Ok(devices
+        .map(|(device, subscription, last)| (Channel::Push(device, subscription), PostId(last)))
+        .chain([notify])
+        .collect())
+}
+
+async fn send_next(hub: &Hub) -> Result<()> {
+    let oldest = channels(hub).await?.into_iter().map(|(_, last)| last).min().unwrap_or_default();
+    hub.engine.until(|state| (state.ids.ping > oldest).then_some(())).await;
     tokio::time::sleep(GATHER).await;
     let _sending = hub.ping_lock.lock().await;
-    let pings = hub.store.pings_after(last).await?;
-    let (text, path) = describe(&pings);
-    let state = hub.engine.state();
-    let sent = send(hub, &state.config.pope.notify.clone().unwrap_or_default(), &text, &path).await;
-    // Many machines have no desktop, and nobody asked for one.
-    if state.config.pope.notify.is_some() {
-        sent?;
-    }
-    hub.store.set(Setting::LastPing, &pings.last().context("the ping is not on the board")?.id.to_string()).await
+    let catch_up = async |(channel, last): (Channel, PostId)| {
+        let pings = hub.store.pings_after(last).await?;
+        let Some(latest) = pings.last().map(|ping| ping.id) else { return Ok(()) };
+        let ((text, path), origin) = (describe(&pings), hub.store.setting(Setting::Reached).await?);
+        let sent = send(hub, &channel, &text, origin, &path).await;
+        match channel {
+            // Many machines have no desktop, and nobody asked for one.
+            Channel::Notify(None) => {}
+            _ => sent?,
+        }
+        match channel {
+            Channel::Notify(_) => hub.store.set(Setting::LastPing, &latest.to_string()).await,
+            Channel::Push(device, _) => hub.store.pushed(device, latest).await,
+        }
+    };
+    join_all(channels(hub).await?.into_iter().map(catch_up)).await.into_iter().collect()
 }
 
 /// The message, and the page that it opens.
 fn describe(pings: &[Post]) -> (String, String) {
     let line = |ping: &Post| show::clip(&ping.text, 400);
     match pings {
-        [only] => (line(only), only.win.map_or("/".into(), |id| format!("/wins/{id}"))),
+        [only] => (line(only), only.win.map_or(String::new(), |id| format!("wins/{id}"))),
         _ => {
             let latest: Vec<_> = pings.iter().rev().take(LISTED).map(line).collect();
-            (format!("{} pings, the latest first:\n{}", pings.len(), latest.join("\n")), "/rulings".into())
+            (format!("{} pings, the latest first:\n{}", pings.len(), latest.join("\n")), "rulings".into())
         }
     }
 }
 
 /// The link is a plain address. It logs nobody in, since others may read a topic.
-pub async fn send(hub: &Hub, notify: &Notify, text: &str, path: &str) -> Result<()> {
-    let title = format!("Conclave {}", hub.engine.state().run.name).trim().to_owned();
-    let public = hub.store.setting(Setting::Origin).await?.map(|origin| format!("{origin}{path}"));
-    let link = public.clone().unwrap_or(format!("{}{path}", hub.url));
+async fn send(hub: &Hub, channel: &Channel, text: &str, origin: Option<String>, path: &str) -> Result<()> {
+    let title = show::clip(format!("Conclave {}", hub.engine.state().run.name).trim(), 80);
+    let text = &text[..text.floor_char_boundary(TEXT_BYTES)];
+    let notify = match channel {
+        Channel::Notify(notify) => &notify.clone().unwrap_or_default(),
+        Channel::Push(device, subscription) => {
+            if !push::send(hub, subscription, &json!({"title": title, "body": text, "path": path})).await? {
+                hub.store.set_push(*device, None, PostId(0)).await?;
+            }
+            return Ok(());
+        }
+    };
+    let public = origin.map(|origin| format!("{origin}/{path}"));
+    let link = public.clone().unwrap_or(format!("{}/{path}", hub.url));
     let argv: Vec<String> = match notify {
         Notify::None => return Ok(()),
         Notify::Ntfy { server, topic } => {
-            let text = &text[..text.floor_char_boundary(NTFY_BYTES)];
             // A phone cannot open a loopback address.
             let body = json!({"topic": topic, "title": title, "message": text, "click": public});
             let reply = hub.http.post(server).json(&body).timeout(SEND_LIMIT).send().await?;
@@ -109,6 +144,13 @@ pub async fn send_now(hub: &Hub, text: &str) -> Result<()> {
         !state.follows_base() || notify == state.config.pope.notify,
         "The run still has the old `notify`. `conclave check` takes in your edit."
     );
-    ensure!(notify != Some(Notify::None), "Pings are off: `notify` under [pope] is \"none\".");
-    send(hub, &notify.unwrap_or_default(), text, "/").await.context("The ping could not be sent")
+    let mut channels: Vec<_> = hub.store.subscribers().await?.into_iter().map(|it| Channel::Push(it.0, it.1)).collect();
+    if notify != Some(Notify::None) && (notify.is_some() || channels.is_empty()) {
+        channels.push(Channel::Notify(notify));
+    }
+    ensure!(!channels.is_empty(), "Pings are off: `notify` under [pope] is \"none\", and no device gets them.");
+    // Its link is how the Pope tries an address that no page has come through yet.
+    let origin = hub.store.setting(Setting::Origin).await?;
+    let sent = join_all(channels.iter().map(|channel| send(hub, channel, text, origin.clone(), ""))).await;
+    sent.into_iter().collect::<Result<()>>().context("The ping could not be sent")
 }

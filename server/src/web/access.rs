@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use axum::extract::{Query, Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
@@ -13,27 +13,27 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use conclave_engine::{Actor, Refusal};
-use conclave_protocol::{Device, Time};
+use conclave_protocol::Time;
 use cookie::{Cookie, SameSite};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
 
+use super::WayIn;
 use super::failure::Failure;
 use crate::daemon::Address;
 use crate::hub::Hub;
-use crate::store::{Setting, Store};
+use crate::store::{LOGIN_DAYS, Store};
 use crate::{clock, token};
 
 const LINK_SECONDS: f64 = 600.0;
 const FAILURES_A_MINUTE: usize = 20;
-const LOGIN_DAYS: i64 = 90;
 /// All that a seat's token opens. Which actions it may take is the engine's to say.
 const SEAT_PATHS: [&str; 4] = ["/api/v1/locks/", "/api/v1/actions", "/api/v1/status", "/api/v1/snapshot"];
 const SAFETY_HEADERS: [(HeaderName, &str); 4] = [
     (
         header::CONTENT_SECURITY_POLICY,
-        "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; base-uri 'none'; frame-ancestors 'none'",
+        "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; base-uri 'self'; frame-ancestors 'none'",
     ),
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     (header::REFERRER_POLICY, "same-origin"),
@@ -43,8 +43,7 @@ const SAFETY_HEADERS: [(HeaderName, &str); 4] = [
 pub struct Access {
     pub url: String,
     token_hash: String,
-    /// Where a proxy of the user's serves the dashboard.
-    public: RwLock<Option<reqwest::Url>>,
+    pub way_in: WayIn,
     /// Browsers share cookies between ports, so each repository's has a name of its own.
     cookie_name: String,
     /// The hashes of unused login links, and when each lapses.
@@ -75,38 +74,18 @@ impl Login {
 }
 
 impl Access {
-    pub async fn new(address: &Address, origin: Option<&str>, home: &Path, store: Store) -> Result<Self> {
-        let access = Self {
+    pub fn new(address: &Address, way_in: WayIn, home: &Path, store: Store) -> Self {
+        Self {
             url: address.url.clone(),
             token_hash: token::hash(&address.token),
-            public: RwLock::new(store.setting(Setting::Origin).await?.map(|origin| origin.parse()).transpose()?),
+            way_in,
             cookie_name: format!("conclave-{}", &token::hash(home.as_os_str().as_encoded_bytes())[..12]),
             links: Mutex::default(),
             failures: Mutex::default(),
             revocations: watch::Sender::new(()),
             store,
             shutdown: Notify::new(),
-        };
-        if let Some(origin) = origin {
-            access.set_origin(origin).await?;
         }
-        Ok(access)
-    }
-
-    /// It is kept for later servers. An empty one forgets it.
-    pub async fn set_origin(&self, origin: &str) -> Result<()> {
-        let is_plain = |url: &reqwest::Url| ["http", "https"].contains(&url.scheme()) && url.path() == "/";
-        let parse = |origin: &str| {
-            let url = origin.parse().ok().filter(is_plain);
-            url.context("The address takes a scheme and a host, and no path, such as https://conclave.example")
-        };
-        let url = Some(origin.trim()).filter(|it| !it.is_empty()).map(parse).transpose()?;
-        *self.public.write().unwrap_or_else(PoisonError::into_inner) = url;
-        self.store.set(Setting::Origin, &self.public_origin().unwrap_or_default()).await
-    }
-
-    pub async fn devices(&self) -> Result<Vec<Device>> {
-        self.store.devices(oldest_login()).await
     }
 
     pub async fn revoke(&self, device: u32) -> Result<()> {
@@ -128,21 +107,13 @@ impl Access {
     }
 
     pub fn new_phone_link(&self) -> Option<String> {
-        self.public_origin().map(|origin| self.link_at(&origin))
+        self.way_in.base().map(|origin| self.link_at(&origin))
     }
 
     fn link_at(&self, origin: &str) -> String {
         let code = token::new_token();
         self.links().insert(token::hash(&code), clock::now().plus_seconds(LINK_SECONDS));
         format!("{origin}/login?code={code}")
-    }
-
-    fn public(&self) -> Option<reqwest::Url> {
-        self.public.read().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-
-    pub fn public_origin(&self) -> Option<String> {
-        self.public().map(|url| url.origin().ascii_serialization())
     }
 
     fn failures(&self) -> MutexGuard<'_, Vec<Time>> {
@@ -157,10 +128,9 @@ impl Access {
             return false;
         };
         let is_loopback = ["127.0.0.1", "localhost", "[::1]"].contains(&host.host());
-        let is_public = self.public().is_some_and(|url| url.host_str() == Some(host.host()));
+        let is_public = self.way_in.url().is_some_and(|url| url.host_str() == Some(host.host()));
         let is_own = |origin: &HeaderValue| {
-            is_loopback && *origin == format!("http://{host}")
-                || self.public_origin().is_some_and(|public| *origin == public)
+            is_loopback && *origin == format!("http://{host}") || self.way_in.is_origin(origin.as_bytes())
         };
         (is_loopback || is_public) && headers.get(header::ORIGIN).is_none_or(is_own)
     }
@@ -173,14 +143,10 @@ impl Access {
             .find(|cookie| cookie.name() == self.cookie_name)
             .map(|cookie| token::hash(cookie.value()));
         match own {
-            Some(hash) => self.store.login(&hash, oldest_login()).await,
+            Some(hash) => self.store.login(&hash).await,
             None => Ok(None),
         }
     }
-}
-
-fn oldest_login() -> Time {
-    clock::now().plus_seconds(-86400.0 * LOGIN_DAYS as f64)
 }
 
 /// The order matters: each browser also names those that it imitates.
@@ -203,10 +169,19 @@ fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
 }
 
 /// Refuses other sites, and names that were pointed at this machine, before anything else happens.
-pub async fn guard(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
+pub async fn guard(State(access): State<Arc<Access>>, mut request: Request, next: Next) -> Response {
     if !access.admits(request.headers()) {
         let text = "This host or origin is not Conclave's. Behind a proxy, name its address with `conclave open --phone --origin URL`.\n";
         return (StatusCode::FORBIDDEN, text).into_response();
+    }
+    // Every link is relative, so all that a sub-path needs is to be taken off, if the proxy has left it on.
+    let prefix = access.way_in.url().map(|url| url.path().trim_end_matches('/').to_owned()).filter(|it| !it.is_empty());
+    let rest = prefix.as_ref().and_then(|prefix| request.uri().path_and_query()?.as_str().strip_prefix(prefix));
+    if rest == Some("") {
+        return Redirect::to(&format!("{}/", request.uri().path())).into_response();
+    }
+    if let Some(uri) = rest.filter(|rest| rest.starts_with('/')).and_then(|rest| rest.parse().ok()) {
+        *request.uri_mut() = uri;
     }
     let mut response = next.run(request).await;
     for (name, value) in SAFETY_HEADERS {
@@ -237,6 +212,10 @@ pub async fn require_login(
     let actor = actor.ok_or_else(unknown)?;
     if actor != Actor::Pope && !SEAT_PATHS.iter().any(|path| request.uri().path().starts_with(path)) {
         return Err(Failure::new(StatusCode::FORBIDDEN, "A seat's token does not open this."));
+    }
+    let origin = request.headers().get(header::ORIGIN);
+    if login.device.is_some() && origin.is_some_and(|origin| access.way_in.is_origin(origin.as_bytes())) {
+        access.way_in.mark_reached().await?;
     }
     request.extensions_mut().insert(actor);
     request.extensions_mut().insert(login);
@@ -271,7 +250,7 @@ async fn log_in(
     }
     let is_fresh = access.links().remove(&token::hash(link.code)).is_some();
     if access.device(&headers).await?.is_some() {
-        return Ok(Redirect::to("/").into_response());
+        return Ok(Redirect::to("./").into_response());
     }
     if !is_fresh {
         access.failures().push(clock::now());
@@ -286,11 +265,11 @@ async fn log_in(
     // Safari drops a secure cookie that comes over plain loopback.
     let is_direct = text(&headers, header::HOST).is_some_and(|host| access.url.ends_with(host))
         && !headers.contains_key("x-forwarded-for");
+    // With no path named, a browser keeps it to the folder of the login link, wherever a proxy has put that.
     let cookie = Cookie::build((&access.cookie_name, token))
-        .path("/")
         .http_only(true)
-        .secure(!is_direct && access.public().is_some_and(|url| url.scheme() == "https"))
+        .secure(!is_direct && access.way_in.url().is_some_and(|url| url.scheme() == "https"))
         .same_site(SameSite::Lax)
         .max_age(cookie::time::Duration::days(LOGIN_DAYS));
-    Ok(([(header::SET_COOKIE, cookie.to_string())], Redirect::to("/")).into_response())
+    Ok(([(header::SET_COOKIE, cookie.to_string())], Redirect::to("./")).into_response())
 }

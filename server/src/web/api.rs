@@ -1,4 +1,4 @@
-//! The JSON API. docs/http.md describes it.
+//! The JSON API. docs/commands.md describes it.
 
 use std::sync::Arc;
 
@@ -9,11 +9,12 @@ use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use conclave_engine::Actor;
-use conclave_protocol::{Action, Check, Cost, Diff, Done, SessionId, Snapshot, TranscriptPage, Win, WinId};
+use conclave_protocol::*;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::failure::Failure;
+use crate::git::Objects;
 use crate::hub::Hub;
 use crate::{actions, status};
 
@@ -27,6 +28,9 @@ pub fn routes() -> Router<Arc<Hub>> {
         .route("/api/v1/cost", get(cost))
         .route("/api/v1/cost.csv", get(ledger))
         .route("/api/v1/doctor", post(check_seats))
+        .route("/api/v1/marks", get(marks))
+        .route("/api/v1/lanes/{name}", get(branch))
+        .route("/api/v1/commits/{id}/diff", get(commit_diff))
         .route("/api/v1/wins/{id}", get(win))
         .route("/api/v1/wins/{id}/diff", get(diff))
         .route("/api/v1/sessions/{id}/transcript", get(transcript))
@@ -71,29 +75,53 @@ async fn check_seats(State(hub): State<Arc<Hub>>, Query(Doctor { ping }): Query<
     Json(crate::doctor::check_seats(&hub, ping).await)
 }
 
-pub async fn find_win(hub: &Hub, id: WinId) -> Result<Win, Failure> {
-    hub.store.win(id).await?.ok_or_else(|| Failure::missing("win"))
+async fn win(State(hub): State<Arc<Hub>>, Path(id): Path<WinId>) -> Reply<Win> {
+    Ok(Json(hub.store.win(id).await?))
 }
 
-async fn win(State(hub): State<Arc<Hub>>, Path(id): Path<WinId>) -> Reply<Win> {
-    find_win(&hub, id).await.map(Json)
+async fn marks(State(hub): State<Arc<Hub>>) -> Reply<Vec<Mark>> {
+    Ok(Json(hub.store.marks(hub.engine.state().run.id).await?))
 }
 
 /// Empty for a win that has no change yet.
-pub async fn diff_of(hub: &Hub, win: &Win) -> anyhow::Result<Diff> {
+pub async fn diff_of(hub: &Hub, win: &Win, from: DiffPlace) -> anyhow::Result<Diff> {
     match win.change().cloned() {
-        Some(change) => hub.mirror.with(move |objects| objects.layout(&change.trees)).await,
+        Some(change) => hub.mirror.with(move |objects| objects.layout(&change.trees, from)).await,
         None => Ok(Diff::default()),
     }
 }
 
-async fn diff(State(hub): State<Arc<Hub>>, Path(id): Path<WinId>) -> Reply<Diff> {
-    Ok(Json(diff_of(&hub, &find_win(&hub, id).await?).await?))
+async fn diff(State(hub): State<Arc<Hub>>, Path(id): Path<WinId>, Query(from): Query<DiffPlace>) -> Reply<Diff> {
+    Ok(Json(diff_of(&hub, &hub.store.win(id).await?, from).await?))
+}
+
+pub async fn commit_of(hub: &Hub, commit: Oid, from: DiffPlace) -> Result<(Head, Diff), Failure> {
+    let read = move |objects: &Objects| {
+        let Ok(change) = objects.change_of(&commit) else { return Ok(None) };
+        Ok(Some((objects.head(&commit, "")?, objects.layout(&change, from)?)))
+    };
+    hub.mirror.with(read).await?.ok_or_else(|| Failure::missing("commit"))
+}
+
+async fn commit_diff(
+    State(hub): State<Arc<Hub>>,
+    Path(commit): Path<Oid>,
+    Query(from): Query<DiffPlace>,
+) -> Reply<Diff> {
+    Ok(Json(commit_of(&hub, commit, from).await?.1))
+}
+
+pub async fn branch(State(hub): State<Arc<Hub>>, Path(name): Path<String>) -> Reply<Branch> {
+    let state = hub.engine.state();
+    let Some(head) = state.lane(&name).ok_or_else(|| Failure::missing("lane"))?.head.clone() else {
+        return Ok(Json(Branch::default()));
+    };
+    Ok(Json(hub.mirror.with(move |objects| objects.branch(&head.commit, &state.run.base.commit, &name)).await?))
 }
 
 #[derive(Deserialize)]
-pub struct Before {
-    pub before: Option<u64>,
+struct Before {
+    before: Option<u64>,
 }
 
 async fn transcript(

@@ -6,11 +6,11 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Form, Router};
-use conclave_app::Page;
-use conclave_protocol::{Action, GoalForm, Snapshot};
+use conclave_app::Sheet;
+use conclave_protocol::{Action, Snapshot};
 use serde::Deserialize;
 
-use super::render::render;
+use super::render;
 use crate::client::Client;
 use crate::daemon::Home;
 use crate::project::{Project, expand_home};
@@ -20,7 +20,6 @@ pub fn routes() -> Router {
     Router::new()
         .route("/", get(async || first_page(None, None).await))
         .route("/open", post(open))
-        .route("/goal", post(save_goal))
         .route("/demo", post(start_demo))
 }
 
@@ -28,8 +27,8 @@ async fn first_page(repository: Option<String>, error: Option<String>) -> Respon
     let here = Project::containing(&std::env::current_dir().unwrap_or_default()).await.ok();
     let repository = repository.or(here.map(|project| project.root.display().to_string())).unwrap_or_default();
     let status = if error.is_some() { StatusCode::BAD_REQUEST } else { StatusCode::OK };
-    let page = Page::Chooser { repository, agent: demo::installed_agent().map(String::from), error };
-    (status, render(page, Snapshot::default())).into_response()
+    let page = Sheet::Chooser { repository, agent: demo::installed_agent().map(String::from), error };
+    (status, render::sheet(page, Snapshot::default())).into_response()
 }
 
 async fn named(repository: &str) -> Result<Project> {
@@ -53,29 +52,15 @@ struct Chosen {
 async fn open(Form(Chosen { repository }): Form<Chosen>) -> Response {
     let opened = async {
         let project = named(&repository).await?;
-        if project.config_path().exists() {
-            return hand_over(&project, None).await;
+        if !project.config_path().exists() {
+            goal::write(&project, &goal::new_document(&project).await?)?;
         }
-        let page = Page::FirstGoal { form: Box::new(goal::suggest(Some(&project.root))), error: None };
-        Ok(render(page, Snapshot::default()).into_response())
+        hand_over(&project, None).await
     };
     match opened.await {
         Ok(response) => response,
         Err(error) => first_page(Some(repository), Some(format!("{error:#}"))).await,
     }
-}
-
-async fn save_goal(Form(mut form): Form<GoalForm>) -> Response {
-    let saved = async {
-        let project = named(&form.repository).await?;
-        goal::save(&project, &form).await?;
-        form.revision = goal::read(&project)?.revision;
-        hand_over(&project, Some(Action::Check)).await
-    };
-    saved.await.unwrap_or_else(|error| {
-        let page = Page::FirstGoal { form: Box::new(form), error: Some(format!("{error:#}")) };
-        (StatusCode::BAD_REQUEST, render(page, Snapshot::default())).into_response()
-    })
 }
 
 #[derive(Deserialize)]

@@ -5,11 +5,11 @@ use axum::extract::Request;
 use axum::http::{StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use conclave_app::Page;
+use conclave_app::Sheet;
 use conclave_engine::Refusal;
 use conclave_protocol::{Problem, Snapshot};
 
-use super::render::render;
+use super::render;
 use crate::project::BadConfig;
 
 const MAX_MESSAGE_BYTES: usize = 64 << 10;
@@ -62,6 +62,7 @@ pub async fn present(request: Request, next: Next) -> Response {
         headers.get(name).is_some_and(|value| value.as_bytes().starts_with(start.as_bytes()))
     };
     let wants_page = has(request.headers(), header::ACCEPT, "text/html");
+    let depth = request.uri().path().matches('/').count().saturating_sub(1);
     let response = next.run(request).await;
     let status = response.status();
     if status.as_u16() < 400 || !has(response.headers(), header::CONTENT_TYPE, "text/plain") {
@@ -70,7 +71,7 @@ pub async fn present(request: Request, next: Next) -> Response {
     let body = axum::body::to_bytes(response.into_body(), MAX_MESSAGE_BYTES).await.unwrap_or_default();
     let error = String::from_utf8_lossy(&body).into_owned();
     match wants_page {
-        true => (status, render(Page::Problem { message: error }, Snapshot::default())).into_response(),
+        true => (status, render::sheet(Sheet::Problem { message: error, depth }, Snapshot::default())).into_response(),
         false => (status, Json(Problem { error })).into_response(),
     }
 }

@@ -7,21 +7,19 @@ use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::post;
 use axum::{Form, Router};
-use conclave_app::Page;
 use conclave_engine::Actor;
-use conclave_protocol::{Action, Cap, GoalForm};
+use conclave_protocol::{Action, Cap};
 use serde_json::{Map, Value};
 
 use super::failure::Failure;
-use super::pages::show;
+use crate::actions;
 use crate::hub::Hub;
-use crate::{actions, goal};
 
 /// The fields of an [`Action`] that are not text, beside the caps.
-const JSON_FIELDS: [&str; 7] = ["question", "win", "top", "idea", "now", "only", "lanes"];
+const JSON_FIELDS: [&str; 9] = ["patches", "grant", "question", "win", "top", "idea", "now", "only", "lanes"];
 
 pub fn routes() -> Router<Arc<Hub>> {
-    Router::new().route("/act", post(act)).route("/goal", post(save_goal))
+    Router::new().route("/act", post(act))
 }
 
 async fn act(
@@ -42,21 +40,7 @@ async fn act(
         return Ok(StatusCode::NO_CONTENT.into_response());
     }
     let referer = headers.get(header::REFERER).and_then(|referer| Uri::try_from(referer.as_bytes()).ok());
-    let back = referer.as_ref().map(Uri::path).filter(|path| !path.starts_with("//"));
-    Ok(Redirect::to(back.unwrap_or("/")).into_response())
-}
-
-async fn save_goal(State(hub): State<Arc<Hub>>, Form(mut form): Form<GoalForm>) -> Result<Response, Failure> {
-    let save_and_use = async {
-        goal::save(&hub.project, &form).await?;
-        form.revision = goal::read(&hub.project)?.revision;
-        actions::perform(&hub, &Actor::Pope, Action::Check).await
-    };
-    Ok(match save_and_use.await {
-        Ok(_) => Redirect::to("/").into_response(),
-        Err(error) => {
-            let page = show(&hub, Page::Goal { form: Box::new(form), error: Some(format!("{error:#}")) }).await?;
-            (StatusCode::BAD_REQUEST, page).into_response()
-        }
-    })
+    let back =
+        referer.as_ref().and_then(Uri::path_and_query).map(|it| it.as_str()).filter(|path| !path.starts_with("//"));
+    Ok(Redirect::to(back.unwrap_or("./")).into_response())
 }

@@ -19,6 +19,9 @@ use crate::hub::Hub;
 
 /// Often enough for proxies that cut idle links, and for a page to notice a dead one.
 const HEARTBEAT: Duration = Duration::from_secs(15);
+/// A browser gets a transcript no faster than it can draw it.
+const FRAME: Duration = Duration::from_millis(100);
+const MOST_BEHIND: u64 = 256 << 10;
 const SEND_LIMIT: Duration = Duration::from_secs(30);
 
 pub fn routes() -> Router<Arc<Hub>> {
@@ -31,6 +34,9 @@ pub fn routes() -> Router<Arc<Hub>> {
 #[derive(Deserialize)]
 struct Resume<T> {
     after: T,
+    /// The reader wants the end, and would rather skip than fall behind.
+    #[serde(default)]
+    skips: bool,
 }
 
 /// Clients only listen, so they need little buffer.
@@ -80,22 +86,29 @@ async fn transcript(
     upgrade: WebSocketUpgrade,
 ) -> Response {
     listen_only(upgrade).on_upgrade(async move |socket| {
-        login.while_it_lasts(send_transcript(&hub, Client(socket), session, resume.after)).await
+        login.while_it_lasts(send_transcript(&hub, Client(socket), session, resume)).await
     })
 }
 
-async fn send_transcript(hub: &Hub, mut client: Client, session: SessionId, mut sent: u64) -> Result<()> {
+async fn send_transcript(hub: &Hub, mut client: Client, session: SessionId, resume: Resume<u64>) -> Result<()> {
+    let mut sent = resume.after;
     let mut grew = hub.transcripts.follow(session);
     if hub.engine.state().session(session).is_none() {
         hub.transcripts.close(session);
     }
     let mut is_complete = false;
     loop {
-        let page = hub.transcripts.page_from(session, sent)?;
+        let page = match resume.skips && hub.transcripts.length(session) > sent.saturating_add(MOST_BEHIND) {
+            true => hub.transcripts.page_before(session, None)?,
+            false => hub.transcripts.page_from(session, sent)?,
+        };
         let moved = page.end > sent;
         sent = sent.max(page.end);
         if moved {
             client.send_json(&page).await?;
+            if resume.skips {
+                tokio::time::sleep(FRAME).await;
+            }
         } else if is_complete {
             return Ok(client
                 .0

@@ -10,6 +10,9 @@ mod live;
 mod pages;
 mod phone;
 mod render;
+mod settings;
+mod start;
+mod way_in;
 
 use std::sync::Arc;
 
@@ -19,6 +22,7 @@ use axum::middleware::from_fn_with_state;
 use tower_http::compression::{CompressionLayer, CompressionLevel};
 
 pub use self::access::Access;
+pub use self::way_in::WayIn;
 use crate::gateway;
 use crate::hub::Hub;
 
@@ -31,6 +35,8 @@ pub fn router(access: Arc<Access>, hub: Option<Arc<Hub>>) -> Router {
             .merge(live::routes())
             .merge(pages::routes())
             .merge(forms::routes())
+            .merge(settings::routes())
+            .merge(start::routes())
             .with_state(hub.clone())
             .merge(phone::routes().with_state((access.clone(), hub.clone()))),
         None => chooser::routes(),
@@ -48,5 +54,6 @@ pub fn router(access: Arc<Access>, hub: Option<Arc<Hub>>) -> Router {
     if let Some(hub) = hub {
         router = router.nest("/gateway", gateway::routes(hub));
     }
-    router.layer(from_fn_with_state(access, access::guard))
+    // Round the router, since the guard may change the path.
+    Router::new().fallback_service(router).layer(from_fn_with_state(access, access::guard))
 }

@@ -5,24 +5,22 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::{Path, Query, State};
 use axum::http::Method;
-use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
-use conclave_app::{LaneDetails, Page};
-use conclave_protocol::{Idea, Phase, PostId, RoundId, SessionId, Win, WinId, notes_file, show, state_file};
+use conclave_app::{LaneDetails, Page, Sheet};
+use conclave_protocol::*;
 use serde::Deserialize;
 
-use super::api::{Before, diff_of, find_win};
+use super::api::{self, commit_of, diff_of};
 use super::failure::Failure;
-use super::render::render;
-use crate::goal;
+use super::render::{self, Rendered, show, show_sheet};
 use crate::hub::Hub;
 
 const PAST_SESSIONS: u32 = 30;
+const MAX_SEARCH_CHARS: usize = 200;
 const PAST_ROUNDS: u32 = 20;
 /// The browser asks for the others.
 const DIFFS_IN_THE_PAGE: usize = 3;
-
-type Rendered = Result<Html<String>, Failure>;
 
 pub fn routes() -> Router<Arc<Hub>> {
     Router::new()
@@ -37,16 +35,14 @@ pub fn routes() -> Router<Arc<Hub>> {
         .route("/cost", get(cost))
         .route("/doctor", get(doctor).post(doctor))
         .route("/sessions/{id}", get(session))
-        .route("/goal", get(goal))
-}
-
-pub async fn show(hub: &Hub, page: Page) -> Rendered {
-    Ok(render(page, hub.store.snapshot().await?))
+        .route("/commits/{id}", get(commit))
+        .route("/runs", get(runs))
+        .route("/runs/{id}", get(past_run))
 }
 
 async fn overview(State(hub): State<Arc<Hub>>) -> Result<Response, Failure> {
     if hub.engine.state().run.phase == Phase::Empty {
-        return Ok(Redirect::to("/goal").into_response());
+        return Ok(Redirect::to("start").into_response());
     }
     Ok(show(&hub, Page::Overview).await?.into_response())
 }
@@ -55,34 +51,35 @@ async fn rulings(State(hub): State<Arc<Hub>>) -> Rendered {
     let snapshot = hub.store.snapshot().await?;
     let mut diffs = Vec::new();
     for win in snapshot.rulings().iter().filter_map(|ruling| snapshot.win(ruling.win?)).take(DIFFS_IN_THE_PAGE) {
-        diffs.extend(win.change().map(|change| change.patch.clone()).zip(Some(diff_of(&hub, win).await?)));
+        diffs.extend(
+            win.change().map(|change| change.patch.clone()).zip(Some(diff_of(&hub, win, DiffPlace::default()).await?)),
+        );
     }
-    Ok(render(Page::Rulings { diffs }, snapshot))
+    Ok(render::page(Page::Rulings { diffs }, snapshot))
 }
 
-async fn win(State(hub): State<Arc<Hub>>, Path(id): Path<WinId>) -> Rendered {
-    let win = find_win(&hub, id).await?;
-    show(&hub, Page::Win { diff: diff_of(&hub, &win).await?, win: Box::new(win) }).await
+async fn win(State(hub): State<Arc<Hub>>, Path(id): Path<WinId>, Query(from): Query<DiffPlace>) -> Rendered {
+    let win = hub.store.win(id).await?;
+    show(&hub, Page::Win { diff: diff_of(&hub, &win, from).await?, win: Box::new(win) }).await
+}
+
+async fn commit(State(hub): State<Arc<Hub>>, Path(id): Path<Oid>, Query(from): Query<DiffPlace>) -> Rendered {
+    let (head, diff) = commit_of(&hub, id, from).await?;
+    show(&hub, Page::Commit { head, diff }).await
 }
 
 async fn lane(State(hub): State<Arc<Hub>>, Path(name): Path<String>) -> Rendered {
     let snapshot = hub.store.snapshot().await?;
     let lane = snapshot.lane(&name).ok_or_else(|| Failure::missing("lane"))?;
     let shown = lane.session.as_ref().map(|session| session.id);
-    let (head, files) = (lane.head.clone(), [state_file(&name), notes_file(&name)]);
-    let read = move |objects: &crate::git::Objects| {
-        Ok(files.map(|file| head.as_ref().map(|head| objects.text(&head.commit, &file)).unwrap_or_default()))
-    };
-    let [state, notes] = hub.mirror.with(read).await?;
     let details = LaneDetails {
         transcript: shown.map(|session| hub.transcripts.page_before(session, None)).transpose()?.unwrap_or_default(),
         shown,
         sessions: hub.store.lane_sessions(lane.run, &name, PAST_SESSIONS).await?,
-        state,
-        notes,
+        branch: api::branch(State(hub.clone()), Path(name.clone())).await?.0,
         name,
     };
-    Ok(render(Page::Lane(Box::new(details)), snapshot))
+    Ok(render::page(Page::Lane(Box::new(details)), snapshot))
 }
 
 #[derive(Deserialize)]
@@ -132,16 +129,42 @@ async fn cost(State(hub): State<Arc<Hub>>) -> Rendered {
 
 /// A ping costs money, so only a POST makes one.
 async fn doctor(State(hub): State<Arc<Hub>>, method: Method) -> Rendered {
-    show(&hub, Page::Doctor(crate::doctor::check_seats(&hub, method == Method::POST).await)).await
+    show_sheet(&hub, Sheet::Doctor(crate::doctor::check_seats(&hub, method == Method::POST).await)).await
 }
 
-async fn session(State(hub): State<Arc<Hub>>, Path(id): Path<SessionId>, Query(query): Query<Before>) -> Rendered {
+#[derive(Deserialize)]
+struct SessionQuery {
+    before: Option<u64>,
+    from: Option<u64>,
+    #[serde(default)]
+    q: String,
+}
+
+async fn session(
+    State(hub): State<Arc<Hub>>,
+    Path(id): Path<SessionId>,
+    Query(query): Query<SessionQuery>,
+) -> Rendered {
     let running = hub.engine.state().session(id).cloned();
     let session = Box::new(running.or(hub.store.session(id).await?).ok_or_else(|| Failure::missing("session"))?);
-    let transcript = hub.transcripts.page_before(id, query.before)?;
-    show(&hub, Page::Session { session, transcript, from_the_middle: query.before.is_some() }).await
+    if !query.q.trim().is_empty() {
+        let words: String = query.q.trim().chars().take(MAX_SEARCH_CHARS).collect();
+        return show_sheet(&hub, Sheet::Search { session, found: hub.transcripts.search(id, &words).await?, words })
+            .await;
+    }
+    let transcript = match query.from {
+        Some(from) => hub.transcripts.page_from(id, from)?,
+        None => hub.transcripts.page_before(id, query.before)?,
+    };
+    let has_later = transcript.end < hub.transcripts.length(id);
+    show(&hub, Page::Session { session, transcript, later: query.before.or(query.from).map(|_| has_later) }).await
 }
 
-async fn goal(State(hub): State<Arc<Hub>>) -> Rendered {
-    show(&hub, Page::Goal { form: Box::new(goal::read(&hub.project)?), error: None }).await
+async fn runs(State(hub): State<Arc<Hub>>) -> Rendered {
+    show_sheet(&hub, Sheet::Runs(hub.store.runs().await?)).await
+}
+
+async fn past_run(State(hub): State<Arc<Hub>>, Path(id): Path<RunId>) -> Rendered {
+    let past = Box::new(hub.store.past(id).await?.ok_or_else(|| Failure::missing("run"))?);
+    show_sheet(&hub, Sheet::PastRun { past, marks: hub.store.marks(id).await? }).await
 }

@@ -40,7 +40,7 @@ fn a_seats_token_is_forbidden_and_no_token_is_unauthorised_even_from_loopback() 
     }
     for (path, body) in [
         ("/act", Some("")),
-        ("/goal", Some("")),
+        ("/settings", Some("")),
         ("/api/v1/logins", Some("")),
         ("/api/v1/shutdown", Some("")),
         ("/", None),
@@ -71,7 +71,7 @@ fn every_page_call_and_socket_needs_a_login_and_a_link_works_once() {
         "/rulings",
         "/lanes/a",
         "/board",
-        "/goal",
+        "/settings",
         "/api/v1/status",
         "/api/v1/sessions/1/transcript",
         "/assets/x/app.js",
@@ -136,7 +136,7 @@ fn text_from_agents_and_users_stays_text_in_pages_terminals_and_commits() {
     );
     assert_contains(&win.summary, "'); DROP TABLE records; -- $(touch pwned) Conclave-Win: 9");
 
-    for page in ["/", "/rulings", "/wins/1", "/lanes", "/lanes/a", "/board", "/goal"] {
+    for page in ["/", "/rulings", "/wins/1", "/lanes", "/lanes/a", "/board", "/settings"] {
         let html = world.get(page);
         assert_contains(&html, "img src=x onerror");
         assert_lacks(&html, "<img");

@@ -150,7 +150,7 @@ fn a_second_server_is_refused_and_unknown_names_are_errors() {
     world.work("a", "true");
     assert_contains(&world.refused(&["serve"]), "already running");
     assert_contains(&world.refused(&["pause", "z"]), "There is no Cardinal `z`");
-    assert_contains(&world.refused(&["approve", "7"]), "There is no open win #7");
+    assert_contains(&world.refused(&["approve", "7"]), "There is no win #7");
     assert_contains(&world.refused(&["win", "Mine"]), "Only a Cardinal");
 }
 

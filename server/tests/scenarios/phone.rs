@@ -45,12 +45,66 @@ impl Drop for Ntfy {
     }
 }
 
+/// Logs a device in at this address, and has its page call the server.
+fn pair(world: &World, origin: &str) {
+    let printed = world.run(&["open", "--phone", "--origin", origin]);
+    let reply = world.http(printed.split_once(origin).unwrap().1.lines().next().unwrap(), &[], None);
+    let cookie = reply.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
+    assert_eq!(world.http("/api/v1/status", &[("cookie", cookie), ("origin", origin)], None).status(), 200);
+}
+
+#[test]
+fn only_a_test_ping_links_to_an_address_that_no_device_has_come_through() {
+    let world = World::new();
+    let mut ntfy = Ntfy::for_pings_of(&world);
+    ntfy.start(&world);
+    pair(&world, "https://old.test");
+    world.run(&["open", "--phone", "--origin", "https://new.test/conclave/"]);
+    world.run(&["ping", "Hello"]);
+    world.proved("a", "cost a 40 35; offer One");
+
+    world.eventually(|| ntfy.messages(&world).len() == 2);
+    let links: Vec<_> = ntfy.messages(&world).iter().map(|it| it["click"].clone()).collect();
+    assert_eq!(links, [json!("https://new.test/conclave/"), Value::Null]);
+}
+
+#[test]
+fn a_team_that_runs_out_of_work_says_so_once() {
+    let world = World::new();
+    world.set("loop", "max_sessions = 1");
+    world.work("a", "true");
+    world.run(&["board", "Results", "Anything"]);
+
+    let pings: Vec<_> = world.snapshot().posts.into_iter().filter(|post| post.is_ping).map(|post| post.text).collect();
+    assert_eq!(pings, ["Nobody is working any more: a is paused: session limit."]);
+}
+
+#[test]
+fn listening_on_another_address_is_a_choice_that_lasts_until_it_is_taken_back() {
+    let world = World::new();
+    let address = TcpListener::bind("127.0.0.2:0").unwrap().local_addr().unwrap();
+    let origin = format!("http://{address}");
+    let answers = || world.holds(&format!("curl -s -o /dev/null -w '%{{http_code}}' {origin}/ | grep -q 401"));
+    world.run(&["open", "--phone", "--origin", &origin]);
+    assert!(!answers());
+
+    assert_contains(&world.refused(&["open", "--phone", "--listen", "--origin", "https://desk.test"]), "an IP address");
+    world.run(&["open", "--phone", "--listen", "--origin", &origin]);
+    assert!(answers());
+    world.run(&["shutdown"]);
+    world.serve(&[]);
+    assert!(answers());
+
+    world.refused(&["open", "--phone", "--origin", ""]);
+    world.eventually(|| std::net::TcpStream::connect(address).is_err());
+}
+
 #[test]
 fn a_proved_win_is_pinged_once_with_a_link_to_its_card_and_a_refuted_one_is_not() {
     let world = World::new();
     let mut ntfy = Ntfy::for_pings_of(&world);
     ntfy.start(&world);
-    world.run(&["open", "--phone", "--origin", "https://conclave.test"]);
+    pair(&world, "https://conclave.test");
     world.win("b", "echo BROKEN >> src/b; offer Broken");
     world.proved("a", "cost a 40 35; offer 'Plus légère'");
     world.eventually(|| !ntfy.messages(&world).is_empty());

@@ -38,7 +38,7 @@ fn a_false_test_report_is_refuted_and_its_claim_is_never_a_figure() {
         (world.status()["best"].as_f64(), world.status()["rulings"].as_array().unwrap().len()),
         (Some(100.0), 0)
     );
-    assert_lacks(&world.get("/"), "class=\"point");
+    assert_lacks(&world.get("/"), "class=\"dot");
     assert_contains(&world.refused(&["approve", "1"]), "is refuted");
     let brief = world.next_brief("a");
     assert_contains(&brief, "Gates failed: `! grep -r BROKEN src` exited with 1");

@@ -27,7 +27,10 @@ fn a_reviewer_of_another_family_reads_the_change_and_its_findings_appear_on_the_
     let win = world.proved("a", "cost a 40 35; offer Win");
 
     assert_eq!(review_check(&win), (CheckResult::Passed, "1 finding by custom · opus"));
-    assert_contains(&world.get("/wins/1"), "cost 35</div><p class=\"finding LOW\">LOW src/a:1: is a magic number");
+    assert_contains(
+        &world.get("/wins/1").replace("<!>", ""),
+        "cost 35</div><p class=\"finding LOW\">LOW src/a:1: is a magic number",
+    );
 }
 
 #[test]

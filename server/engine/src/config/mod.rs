@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use self::notify::Notify;
 pub use self::parse::{ConfigError, MAX_BYTES, parse};
 pub use self::seats::Route;
+pub use self::validate::RUNNERS;
 use crate::prices::Price;
 use crate::verdict::{LEAST_MARGIN, MAX_PAIRS, WinTest};
 

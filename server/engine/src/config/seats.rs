@@ -57,6 +57,15 @@ impl Route {
 }
 
 impl Provider {
+    pub fn well_known() -> impl Iterator<Item = (String, Self)> {
+        WELL_KNOWN.into_iter().map(|(name, kind, url, key)| {
+            (
+                name.into(),
+                Self { kind, base_url: url.map(Into::into), api_key_env: Some(key.into()), ..Self::default() },
+            )
+        })
+    }
+
     pub fn base_url(&self) -> &str {
         let own = match (self.kind, self.login) {
             (_, Some(Login::Chatgpt)) => "https://chatgpt.com/backend-api/codex",
@@ -87,12 +96,7 @@ impl Config {
     pub fn route(&self, member: &Member) -> Route {
         let model = member.model.clone();
         let declared = |name: &str| Some((name.to_owned(), self.providers.get(name)?.clone()));
-        let well_known = |name: &str| {
-            let (_, kind, url, key) = WELL_KNOWN.into_iter().find(|known| known.0 == name)?;
-            let provider =
-                Provider { kind, base_url: url.map(Into::into), api_key_env: Some(key.into()), ..Provider::default() };
-            Some((name.to_owned(), provider))
-        };
+        let well_known = |name: &str| Provider::well_known().find(|(known, _)| known == name);
         let subscription = |name: &str, kind, login| {
             Some((name.to_owned(), Provider { kind, login: Some(login), ..Provider::default() }))
         };

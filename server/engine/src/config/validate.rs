@@ -8,7 +8,7 @@ use super::parse::nearest;
 use super::{Config, Login, Measure, Member, ProviderKind, is_amount};
 use crate::{reading, scope};
 
-const RUNNERS: [&str; 8] = ["claude", "codex", "gemini", "opencode", "aider", "grok", "custom", "api"];
+pub const RUNNERS: [&str; 8] = ["claude", "codex", "gemini", "opencode", "aider", "grok", "custom", "api"];
 const MAX_CARDINALS: usize = 500;
 
 pub(super) struct Fault {

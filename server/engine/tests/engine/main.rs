@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod answers;
+mod choices;
 mod config;
 mod reading;
 mod time;

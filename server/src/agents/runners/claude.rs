@@ -72,6 +72,7 @@ impl Runner for Claude {
                 reading.add(EntryKind::Error, format!("The provider failed ({}). Trying again.", text(&event["error"])))
             }
             // These repeat what the tool calls show.
+            ("tool_progress", _) => {}
             ("system", subtype) if subtype == "vcs_state_changed" || subtype.starts_with("task_") => {}
             _ => reading.add(EntryKind::Unknown, line),
         }

@@ -19,7 +19,7 @@ pub fn page(repository: String, agent: Option<String>, error: Option<String>) ->
             {alert(error)}
             <section class="card">
                 <h2>"Your repository"</h2>
-                <form method="post" action="/open" class="inline">
+                <form method="post" action="open" class="inline">
                     <label class="grow">
                         "Its folder on this machine"
                         <input class="code" name="repository" value=repository required placeholder="~/code/search" spellcheck="false" />
@@ -32,7 +32,7 @@ pub fn page(repository: String, agent: Option<String>, error: Option<String>) ->
                 <p>
                     "The demo makes a small, slow program and sets four scripted agents on it. Two find real gains, one changes nothing, and one breaks a test. All four claim a win. It takes under a minute, and needs no key."
                 </p>
-                <form method="post" action="/demo" class="actions">
+                <form method="post" action="demo" class="actions">
                     {demo("scripted", "Run the demo".into())}
                     {agent.map(|cli| demo("agent", format!("Run it with {cli} instead, for at most $2")))}
                 </form>
