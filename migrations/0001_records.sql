@@ -62,6 +62,15 @@ CREATE TABLE logins (
     last_ping  INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
+-- Scripts' tokens, by their hash.
+CREATE TABLE tokens (
+    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    hash       TEXT    NOT NULL UNIQUE,
+    name       TEXT    NOT NULL,
+    may_act    INTEGER NOT NULL,
+    created_at INTEGER NOT NULL
+) STRICT;
+
 CREATE TABLE settings (
     key   TEXT PRIMARY KEY,
     value TEXT NOT NULL

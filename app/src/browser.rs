@@ -135,7 +135,8 @@ pub fn send_forms_in_place(show_error: impl Fn(Option<String>) + Copy + 'static)
         let fields =
             FormData::new_with_form(&form).and_then(|data| UrlSearchParams::new_with_str_sequence_sequence(&data));
         let Ok(fields) = fields else { return };
-        if form.get_attribute("action").as_deref() != Some("act") {
+        // Taking a plan to edit it leads to another page.
+        if form.get_attribute("action").as_deref() != Some("act") || fields.has("to_edit") {
             return;
         }
         submit.prevent_default();

@@ -46,6 +46,7 @@ pub enum Page {
         win: Box<Win>,
         diff: Diff,
     },
+    Dean,
     Lanes,
     Lane(Box<LaneDetails>),
     /// The latest posts, or else a page of older ones.
@@ -109,6 +110,7 @@ impl Page {
             Self::Overview => Place::tab("Overview"),
             Self::Rulings { .. } => Place::tab("Rulings"),
             Self::Win { win, .. } => Place::under("Rulings", format!("Win #{}", win.id), 1),
+            Self::Dean => Place::tab("Dean"),
             Self::Lanes => Place::tab("Lanes"),
             Self::Lane(lane) => Place::under("Lanes", &lane.name, 1),
             Self::Commit { head, .. } => Place::under("Lanes", head.commit.short(), 1),

@@ -8,10 +8,11 @@ use crate::live::{Link, Live};
 use crate::parts::controls::{Look, button};
 
 /// Each with its address, and the key that leads there after `g`. A phone shows the first four.
-const TABS: [(&str, &str, char); 10] = [
+const TABS: [(&str, &str, char); 11] = [
     ("Overview", "./", 'o'),
     ("Rulings", "rulings", 'r'),
     ("Lanes", "lanes", 'l'),
+    ("Dean", "dean", 'e'),
     ("Board", "board", 'b'),
     ("Devils", "devils", 'd'),
     ("Ideas", "ideas", 'i'),
@@ -26,7 +27,10 @@ const KEYS: [(&str, &str); 7] = [
     ("x", "Reject it"),
     ("a, then Enter", "Merge all"),
     ("/", "Search"),
-    ("g, then a letter", "Go to Overview, Rulings, Lanes, Board and so on, by the first letter; u for Runs"),
+    (
+        "g, then a letter",
+        "Go to Overview, Rulings, Lanes, Board and so on, by the first letter; e for the Dean, u for Runs",
+    ),
     ("?", "This list"),
 ];
 

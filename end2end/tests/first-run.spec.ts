@@ -79,7 +79,7 @@ test("before any run, every page says that it is empty", async ({ page, user }) 
   user.setGoal({ a: "true" });
   await page.goto(user.conclave(["open", "--print"]));
 
-  for (const name of ["Rulings", "Lanes", "Board", "Devils", "Ideas", "Cost", "Runs"]) {
+  for (const name of ["Rulings", "Lanes", "Dean", "Board", "Devils", "Ideas", "Cost", "Runs"]) {
     await goTo(page, name);
     await expect(page.locator(".empty").first()).toBeVisible();
     await expectWellMade(page);

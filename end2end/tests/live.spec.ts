@@ -4,7 +4,7 @@ import { once } from "node:events";
 import fs from "node:fs";
 import net from "node:net";
 import { expect } from "@playwright/test";
-import { countLoads, expectWellMade, offer, onceTold, test, twoWins } from "./user";
+import { countLoads, expectWellMade, goTo, offer, onceTold, test, twoWins } from "./user";
 
 test("a double click merges one win, though the next takes its place", async ({ page, user }) => {
   user.start(twoWins);
@@ -179,7 +179,7 @@ test("behind a proxy that swallows traffic, the page says so, comes back, and sh
   await once(proxy.listen(0, "127.0.0.1"), "listening");
   link.port = String((proxy.address() as net.AddressInfo).port);
   await page.goto(link.href);
-  await page.getByRole("link", { name: "Board" }).first().click();
+  await goTo(page, "Board");
   await expect(page.getByRole("status")).toHaveText("● Live");
   await page.locator("main [name=text]").fill("Half typed");
   const loads = countLoads(page);

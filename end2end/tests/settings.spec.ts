@@ -68,3 +68,20 @@ test("a lane is added, given another brief and model, and retired with its work 
   expect(user.sh("cat conclave.toml")).not.toContain("cache");
   await expect.poll(() => user.sh("git ls-tree --name-only conclave/cache")).toContain("draft");
 });
+
+test("a script's token is shown once, and revoked", async ({ page, user }) => {
+  user.start({ a: "true" });
+  await user.open(page);
+  await goTo(page, "Settings");
+  await page.getByRole("link", { name: "Tokens for scripts" }).click();
+  await page.getByLabel("What is it for?").fill("Grafana");
+  await page.getByRole("button", { name: "Make it" }).click();
+  const headers = { authorization: `Bearer ${await page.locator("[role=status] code").textContent()}` };
+  const status = async () => (await fetch(new URL("/api/v1/status", page.url()), { headers })).status;
+  expect(await status()).toBe(200);
+  await expectWellMade(page);
+
+  await page.getByRole("button", { name: "Revoke" }).click();
+  await expect(page.getByText("There are none.")).toBeVisible();
+  expect(await status()).toBe(401);
+});

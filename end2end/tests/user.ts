@@ -117,7 +117,7 @@ export const test = base.extend<{ user: User }>({
       if (!/status of 40|WebSocket connection/.test(message.text())) errors.push(message.text());
     });
     page.on("request", (request) => {
-      if (!request.url().startsWith("http://127.0.0.1:")) errors.push(`A request to ${request.url()}`);
+      if (!/^(http:..127.0.0.1:|file:)/.test(request.url())) errors.push(`A request to ${request.url()}`);
     });
     const user = new User();
     await use(user);

@@ -10,6 +10,10 @@ use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
 
 use crate::daemon::{Address, Home};
 
+#[derive(Debug, thiserror::Error)]
+#[error("{1}")]
+pub struct Refused(pub reqwest::StatusCode, pub String);
+
 pub struct Client {
     address: Address,
     http: reqwest::Client,
@@ -34,7 +38,10 @@ impl Client {
         let response = request.bearer_auth(&self.address.token).send().await.with_context(unreachable)?;
         if !response.status().is_success() {
             let status = response.status();
-            bail!(response.json::<Problem>().await.map_or(status.to_string(), |problem| problem.error));
+            bail!(Refused(
+                status,
+                response.json::<Problem>().await.map_or(status.to_string(), |problem| problem.error)
+            ));
         }
         Ok(response.json().await?)
     }
@@ -52,7 +59,9 @@ impl Client {
     }
 
     pub async fn act(&self, action: &Action) -> Result<Done> {
-        self.send("actions", action).await
+        // Whoever posts from a terminal may read the file next.
+        let is_on_the_board = matches!(action, Action::Post { .. } | Action::Ping { .. } | Action::Release { .. });
+        self.send(if is_on_the_board { "actions?sync=true" } else { "actions" }, action).await
     }
 
     /// The server may be gone before its answer is out.

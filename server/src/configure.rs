@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use conclave_engine::config::{Backend, CONFIG_FILE, Config};
-use conclave_engine::{Command, Refusal, Reply, State, scope};
+use conclave_engine::{Command, Intent, Refusal, Reply, State, scope};
 use conclave_protocol::{Base, Phase, Task, lane_branch};
 
 use crate::hub::Hub;
 use crate::project::expand_home;
-use crate::{agents, secrets};
+use crate::{agents, coord, secrets, takeover, watchers};
 
 fn cannot_start(error: anyhow::Error) -> Refusal {
     Refusal::Invalid(format!("{error:#}"))
@@ -38,19 +38,27 @@ async fn find_base(hub: &Hub, config: &mut Config) -> Result<Base> {
     Ok(base)
 }
 
-pub async fn configure(hub: &Hub, start: Option<Vec<String>>, new_providers: bool) -> Result<Reply> {
+pub async fn configure(hub: &Hub, intent: Intent, new_providers: bool) -> Result<Reply> {
     let mut config = hub.project.config()?;
     hub.trials.end();
-    if let Some(names) = &start {
+    if let Intent::Start(names) = &intent {
         require_startable(hub, &config, names).map_err(cannot_start)?;
     }
     let confinement = hub.sandbox.choose(config.sandbox.kind).await.map_err(cannot_start)?;
     secrets::learn(&hub.project, &config);
     secrets::withhold(&mut config);
+    agents::write_playbooks(&hub.project, &config).map_err(cannot_start)?;
     let about = &mut config.conclave;
     if about.name.is_empty() {
         about.name = hub.project.folder_name();
     }
+    if let Intent::Start(names) = &intent {
+        takeover::worktrees(hub).await.map_err(cannot_start)?;
+        let starting = config.cardinals.iter().filter(|member| names.is_empty() || names.contains(&member.name));
+        watchers::files::remove_stop_flags(&hub.project, starting.map(|member| member.name.as_str()));
+    }
+    // So that what was just typed there is in the first brief.
+    coord::sync(hub).await;
     let _reading_base = hub.base_lock.lock().await;
     let base = find_base(hub, &mut config).await?;
     let (state, mut deleted) = (hub.engine.state(), Vec::new());
@@ -60,7 +68,7 @@ pub async fn configure(hub: &Hub, start: Option<Vec<String>>, new_providers: boo
     // Before the engine starts anything under the new config, and undone if it refuses that.
     let before = hub.sandbox.confinement();
     hub.confine(confinement).await.map_err(cannot_start)?;
-    let command = Command::Configure { config: Box::new(config), base, start, new_providers, deleted, confinement };
+    let command = Command::Configure { config: Box::new(config), base, intent, new_providers, deleted, confinement };
     let sent = hub.engine.send(command).await;
     if sent.is_err() {
         hub.confine(before).await?;
@@ -123,7 +131,9 @@ pub fn require_a_team(config: &Config) -> Result<()> {
         bail!("There is no goal. Set `goal` under [conclave] in {CONFIG_FILE}.");
     }
     if config.cardinals.is_empty() {
-        bail!("There is no Cardinal to do the work. Add a [[cardinals]] table to {CONFIG_FILE}.");
+        bail!(
+            "There is no Cardinal to do the work. Add a [[cardinals]] table to {CONFIG_FILE}, or have `conclave dean \"Plan it\"` propose some."
+        );
     }
     if config.compute.backend == Backend::Remote {
         bail!(

@@ -19,7 +19,7 @@ pub async fn check_seats(hub: &Hub, ping: bool) -> Vec<Check> {
     let state = hub.engine.state();
     let config = &state.config;
     let working = config.cardinals.iter().map(|member| (config.seat(member), Task::Work));
-    let declared = config.reviewers.iter().chain(&config.spares).map(|member| config.seat(member));
+    let declared = config.reviewers.iter().chain(&config.spares).chain(&config.dean).map(|member| config.seat(member));
     let chosen = state.run.reviewer.clone().filter(|_| config.reviewers.is_empty());
     let advising = config.devil_seats().into_iter().chain(declared).chain(chosen).map(|seat| (seat, Task::Ping));
 

@@ -30,6 +30,7 @@ pub struct Hub {
     pub sandbox: Sandbox,
     pub builds: Builds,
     pub trials: crate::bench::Trials,
+    pub coord: tokio::sync::Mutex<crate::coord::Coord>,
     pub seats: Seats,
     pub locks: crate::locks::Locks,
     pub transcripts: Transcripts,
@@ -39,6 +40,8 @@ pub struct Hub {
     pub base_lock: tokio::sync::Mutex<()>,
     /// Held from reading conclave.toml for an edit until the run has taken that in.
     pub config_lock: tokio::sync::Mutex<()>,
+    /// Held while branches are pushed, since a second push would spoil the first one's lease.
+    pub push_lock: tokio::sync::Mutex<()>,
     /// Held from sending a ping until that is stored, so that a shutdown does not come between.
     pub ping_lock: tokio::sync::Mutex<()>,
 }
@@ -83,6 +86,8 @@ impl Hub {
         Ok(Arc::new(Self {
             sandbox,
             trials: Default::default(),
+            coord: Default::default(),
+            push_lock: tokio::sync::Mutex::default(),
             config_lock: tokio::sync::Mutex::default(),
             locks: Default::default(),
             builds,

@@ -91,7 +91,7 @@ pub fn reveal(project: &Project, stored: &str, written: impl FnOnce(&Config) -> 
 }
 
 /// Fills in `$NAME` and `${NAME}` from the server's environment. One that is not set stays as it is.
-fn expand(value: &str) -> String {
+pub fn expand(value: &str) -> String {
     let fill = |found: &Captures| {
         let name = found.get(1).or(found.get(2)).map_or("", |name| name.as_str());
         std::env::var(name).unwrap_or_else(|_| found[0].to_owned())

@@ -17,7 +17,7 @@ use crate::hub::Hub;
 use crate::project::Project;
 use crate::store::Store;
 use crate::web::{Access, WayIn};
-use crate::{supervisor, token, watchers, web};
+use crate::{coord, supervisor, token, watchers, web};
 
 /// How long sessions get to save their work, and calls to be charged at their true cost.
 const WIND_DOWN: Duration = Duration::from_secs(20);
@@ -53,6 +53,7 @@ pub async fn run(
         None => None,
     };
     if let Some(hub) = &hub {
+        coord::sync(hub).await;
         tokio::spawn(supervisor::run(hub.clone()));
         watchers::spawn(hub);
     }
@@ -74,6 +75,7 @@ pub async fn run(
         let wind_down = async {
             hub.engine.report(Command::ShuttingDown).await;
             hub.engine.until(|state| (state.jobs().is_empty() && state.calls.is_empty()).then_some(())).await;
+            coord::sync(&hub).await;
             watchers::branches::show_now(&hub).await;
             // Never given back, so that no other ping starts.
             std::mem::forget(hub.ping_lock.lock().await);

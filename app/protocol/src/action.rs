@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Caps, IdeaId, Oid, PostId, RoundId, Section, WinId};
+use crate::{Caps, CounselId, IdeaId, Oid, PostId, RoundId, Section, WinId};
 
 /// An empty list of lanes means all of them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case", deny_unknown_fields)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub enum Action {
     /// Reads conclave.toml and tries its gates and measurement on the base. A run that is under way just
     /// takes in the file's edits.
@@ -75,6 +76,28 @@ pub enum Action {
         idea: IdeaId,
         lane: String,
     },
+    AskDean {
+        text: String,
+    },
+    /// Carries out one of the Dean's proposals.
+    Accept {
+        counsel: CounselId,
+        proposal: usize,
+        /// A plan is then only checked, and nobody starts.
+        #[serde(default)]
+        to_edit: bool,
+    },
+    Dismiss {
+        counsel: CounselId,
+        proposal: usize,
+    },
+    /// A Cardinal shows another lane a file or folder of its HEAD.
+    Handoff {
+        lane: String,
+        path: String,
+        #[serde(default)]
+        text: String,
+    },
     /// Words for one lane's next session, which starts at once with `now`.
     Tell {
         lane: String,
@@ -87,10 +110,21 @@ pub enum Action {
     /// Sends these words where `pope.notify` says, at once.
     Ping {
         text: String,
+        /// The sender's name on the board. Only the Pope can choose one.
+        from: Option<String>,
     },
     Post {
         section: Section,
         text: String,
+        /// The sender's name on the board. Only the Pope can choose one.
+        from: Option<String>,
+    },
+    /// Withdraws a sender's claims that hold these words, or all of them.
+    Release {
+        #[serde(default)]
+        words: String,
+        /// Only the Pope can name another sender.
+        from: Option<String>,
     },
     /// Sends a proved win to the judge, or lets the engine spend this many runs of it unasked.
     Judge {
@@ -114,16 +148,23 @@ pub enum Action {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Done {
     /// The win that an offer made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub win: Option<WinId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub round: Option<RoundId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counsel: Option<CounselId>,
+    /// What went less well, though the action was carried out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
 }
 
 /// The body of every reply that is not a success.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Problem {
     pub error: String,
 }

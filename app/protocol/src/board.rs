@@ -9,6 +9,7 @@ use crate::{PostId, RunId, Time, WinId};
 /// Senders that no lane may be named after.
 pub const POPE: &str = "pope";
 pub const ENGINE: &str = "engine";
+pub const DEAN: &str = "dean";
 pub const DEVILS: &str = "devils";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,10 +23,15 @@ pub struct Post {
     pub win: Option<WinId>,
     /// Whether it is sent to the Pope too.
     pub is_ping: bool,
+    /// The line as somebody typed it into COORD.md.
+    pub typed: Option<String>,
+    /// A claim that was released, or a line that was deleted from that file.
+    pub is_withdrawn: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub enum Section {
     Decisions,
     Claims,
@@ -37,6 +43,9 @@ pub enum Section {
 
 impl Section {
     pub const WRITABLE: [Self; 5] = [Self::Decisions, Self::Claims, Self::Results, Self::Handoffs, Self::Requests];
+
+    pub const ALL: [Self; 6] =
+        [Self::Decisions, Self::Claims, Self::Results, Self::Handoffs, Self::Requests, Self::Pings];
 
     pub fn title(self) -> &'static str {
         match self {

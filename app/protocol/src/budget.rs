@@ -49,6 +49,7 @@ impl Cap {
 /// The caps that somebody names: the `[budget]` table, or a change to the budget.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Caps {
     pub usd: Option<f64>,
     pub hours: Option<f64>,

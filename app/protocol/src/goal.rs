@@ -47,6 +47,8 @@ pub struct Trial {
     pub steps: Vec<TrialStep>,
     /// The numbers in the output of the last step, if that is the benchmark.
     pub choices: Vec<Choice>,
+    /// What the measure makes of that output.
+    pub value: Option<Result<f64, String>>,
     pub is_over: bool,
 }
 

@@ -37,7 +37,14 @@ pub struct Lane {
     pub last_offer: Option<Oid>,
     /// A verdict or a ruling has come since its last brief.
     pub has_news: bool,
-    /// From the Pope.
+    /// The Dean's standing plan for it.
+    pub plan: String,
+    /// The paths that the Dean has given it with its present purpose, in place of those of conclave.toml.
+    pub paths: Option<Vec<String>>,
+    /// How often other seats have woken it since its last win.
+    pub nudges: u32,
+    /// Those that its running session has sent the Pope.
+    pub pings: u32,
     pub messages: Vec<Message>,
     pub quiet_sessions: u32,
     pub failed_sessions: u32,
@@ -55,6 +62,7 @@ pub struct Lane {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Message {
+    pub from: String,
     pub text: String,
     /// The number of the first session that is sure to have it in its brief.
     pub for_session: u32,
@@ -94,6 +102,8 @@ pub enum Pause {
     Failing,
     SessionLimit,
     Removed,
+    /// By the Dean. The Pope can resume it.
+    Retired,
     Cap(Cap),
     /// Its wins keep failing their reviews.
     Blocked,
@@ -139,12 +149,15 @@ impl Lane {
         let wait = show::duration(self.next_session_at.seconds_since(now));
         match (run.phase, self.pause, run.halt) {
             (Phase::Ended, ..) => "ended".into(),
-            (Phase::Empty | Phase::Checking | Phase::CheckFailed | Phase::Ready, ..) => "not started".into(),
+            (Phase::Empty | Phase::Planning | Phase::Checking | Phase::CheckFailed | Phase::Ready, ..) => {
+                "not started".into()
+            }
             (_, Some(Pause::Pope), _) => "paused".into(),
             (_, Some(Pause::Idle), _) => "paused: nothing to do".into(),
             (_, Some(Pause::Failing), _) => "paused: keeps failing".into(),
             (_, Some(Pause::SessionLimit), _) => "paused: session limit".into(),
             (_, Some(Pause::Removed), _) => "retired".into(),
+            (_, Some(Pause::Retired), _) => "retired by the Dean".into(),
             (_, Some(Pause::Cap(_)), _) => "paused: at its cap".into(),
             (_, Some(Pause::Blocked), _) => "blocked by its reviews".into(),
             (_, None, Some(_)) => "stopped".into(),

@@ -6,6 +6,7 @@
 mod action;
 mod board;
 mod budget;
+mod dean;
 mod devils;
 mod diff;
 mod goal;
@@ -24,6 +25,7 @@ mod win;
 pub use action::*;
 pub use board::*;
 pub use budget::*;
+pub use dean::*;
 pub use devils::*;
 pub use diff::*;
 pub use goal::*;

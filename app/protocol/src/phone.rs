@@ -14,6 +14,15 @@ pub struct Device {
     pub gets_pings: bool,
 }
 
+/// A script's way into the HTTP API.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Token {
+    pub id: u32,
+    pub name: String,
+    pub since: Time,
+    pub may_act: bool,
+}
+
 /// How a phone could reach this server.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reach {

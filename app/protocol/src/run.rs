@@ -31,6 +31,12 @@ pub struct Run {
     pub limits: BTreeMap<String, Limit>,
     pub devils: Vec<Seat>,
     pub reviewer: Option<Seat>,
+    pub dean: Option<Seat>,
+    /// What has happened that the Dean has yet to be woken for.
+    pub news: Vec<String>,
+    pub dean_rests_until: Time,
+    /// In a row. After a few, only the Pope wakes it.
+    pub dean_failures: u32,
     /// Sessions since the last proved win or Devils round.
     pub sessions_without_gain: u32,
     pub metric: Option<Metric>,
@@ -66,10 +72,13 @@ pub struct Run {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub enum Phase {
     /// No goal has been checked yet.
     #[default]
     Empty,
+    /// The Dean is asked for a plan, and there is nothing to check yet.
+    Planning,
     Checking,
     CheckFailed,
     Ready,
@@ -193,6 +202,7 @@ pub struct Activity {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub enum Confinement {
     #[default]
     Bubblewrap,
@@ -219,6 +229,7 @@ pub struct Judge {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Question {
     /// That of its line on the board.
     pub id: PostId,
@@ -232,13 +243,21 @@ pub struct Question {
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
     Base,
+    Board,
     Branches,
+    Config,
+    Dean,
     Measure,
     Ping,
     Push,
 }
 
 impl Run {
+    /// The run that a post belongs to. One that is made before any run is the first one's.
+    pub fn board(&self) -> RunId {
+        self.id.max(RunId(1))
+    }
+
     pub fn deadline(&self) -> Option<Time> {
         self.started_at.map(|start| start.plus_seconds(self.budget.hours() * 3600.0))
     }

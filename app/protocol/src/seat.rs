@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Halt, RoundId, RunId, SessionId, Time, Usd, WinId, show};
+use crate::{CounselId, Halt, RoundId, RunId, SessionId, Time, Usd, WinId, show};
 
 /// A runner, a model and a provider.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,7 +45,6 @@ pub struct Session {
     pub spent: Usd,
 }
 
-/// Only `Work` may write anything.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Task {
@@ -53,6 +52,9 @@ pub enum Task {
     Work,
     Devil(RoundId),
     Review(WinId),
+    Dean(CounselId),
+    /// The Dean while no run is under way, with a throwaway checkout to write a benchmark in.
+    Plan(CounselId),
     Ping,
 }
 
@@ -62,8 +64,13 @@ impl Task {
             Self::Work => "cardinal",
             Self::Devil(_) => "devil",
             Self::Review(_) => "reviewer",
+            Self::Dean(_) | Self::Plan(_) => "dean",
             Self::Ping => "doctor",
         }
+    }
+
+    pub fn may_write(self) -> bool {
+        matches!(self, Self::Work | Self::Plan(_))
     }
 }
 
@@ -125,6 +132,7 @@ pub struct Limit {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub enum LimitKind {
     Rate,
     Outage,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Halt, Hold, Idea, Lane, Oid, Pause, Post, Round, Run, Session, Usd, Win, WinId, WinState};
+use crate::{Counsel, Halt, Hold, Idea, Lane, Oid, Pause, Post, Round, Run, Session, Usd, Win, WinId, WinState};
 
 /// How many of the latest posts and of the latest closed wins a snapshot holds.
 pub const RECENT: usize = 100;
@@ -18,6 +18,7 @@ pub enum Event {
     Post(Box<Post>),
     Round(Box<Round>),
     Idea(Box<Idea>),
+    Counsel(Box<Counsel>),
 }
 
 /// One message of the live feed: the events up to number `seq`. With none, it shows that the link is alive.
@@ -38,10 +39,13 @@ pub struct Snapshot {
     /// The latest Devils round.
     pub round: Option<Round>,
     pub ideas: Vec<Idea>,
+    /// The open ones, and the latest few.
+    pub counsels: Vec<Counsel>,
 }
 
 /// A question that only the Pope can answer.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Ruling {
     /// What `conclave approve` and `conclave reject` take.
     pub id: String,
@@ -59,6 +63,7 @@ impl Snapshot {
                 Event::Win(win) => upsert(&mut self.wins, *win, |win| win.id),
                 Event::Post(post) => upsert(&mut self.posts, *post, |post| post.id),
                 Event::Idea(idea) => upsert(&mut self.ideas, *idea, |idea| idea.id),
+                Event::Counsel(counsel) => upsert(&mut self.counsels, *counsel, |counsel| counsel.id),
                 Event::Round(round) if self.round.as_ref().is_none_or(|known| known.id <= round.id) => {
                     self.round = Some(*round)
                 }
@@ -70,12 +75,14 @@ impl Snapshot {
         self.wins.retain(|win| win.run >= run);
         self.posts.retain(|post| post.run >= run);
         self.ideas.retain(|idea| idea.run >= run);
+        self.counsels.retain(|counsel| counsel.run >= run);
         self.round.take_if(|round| round.run < run);
         self.posts.drain(..self.posts.len().saturating_sub(10 * RECENT));
     }
 
     /// What a seat may see. The output of a run that saw hidden data could hold that data.
     pub fn for_a_seat(mut self) -> Self {
+        self.counsels.clear();
         if self.run.has_hidden_data {
             let of_wins = self.wins.iter_mut().flat_map(|win| &mut win.proof.checks);
             let of_run =
@@ -168,7 +175,9 @@ impl Snapshot {
             let kind = match lane.pause? {
                 Pause::Cap(_) => "lane_budget",
                 Pause::Blocked => "blocked",
-                Pause::Pope | Pause::Idle | Pause::Failing | Pause::SessionLimit | Pause::Removed => return None,
+                Pause::Pope | Pause::Idle | Pause::Failing | Pause::SessionLimit | Pause::Removed | Pause::Retired => {
+                    return None;
+                }
             };
             Some(Ruling { id: format!("lane:{}", lane.name), kind, win: None })
         });
@@ -178,7 +187,14 @@ impl Snapshot {
             win: None,
         });
         let while_running = logins.chain(lanes).chain(questions).filter(|_| self.run.ended_at.is_none());
-        wins.chain(halt).chain(while_running).collect()
+        let proposals = self.counsels.iter().flat_map(|counsel| {
+            counsel.open_proposals().map(|(index, _)| Ruling {
+                id: format!("dean:{}.{index}", counsel.id),
+                kind: "proposal",
+                win: None,
+            })
+        });
+        wins.chain(halt).chain(while_running).chain(proposals).collect()
     }
 }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 macro_rules! ids {
     ($($name:ident),*) => {$(
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
         pub struct $name(pub u32);
 
         impl $name {
@@ -26,10 +27,11 @@ macro_rules! ids {
     )*};
 }
 
-ids!(RunId, LaneId, SessionId, WinId, PostId, CallId, RoundId, IdeaId);
+ids!(RunId, LaneId, SessionId, WinId, PostId, CallId, RoundId, IdeaId, CounselId);
 
 /// A git object id, in hex.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Oid(pub String);
 
 impl Oid {

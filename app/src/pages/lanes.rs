@@ -50,8 +50,7 @@ pub fn one(live: Live, details: LaneDetails) -> AnyView {
         })
     };
     let unread = move || {
-        let line =
-            |message: Message| view! { <p class="soft">"For session " {message.for_session} ": " {message.text}</p> };
+        let line = |message: Message| view! { <p class="soft">{format!("From {}, for session {}: {}", message.from, message.for_session, message.text)}</p> };
         lane.with(|lane| lane.messages.clone()).into_iter().map(line).collect_view()
     };
     let (branch, head) = (RwSignal::new(branch), Memo::new(move |_| lane.with(|lane| lane.head.clone())));
@@ -81,6 +80,7 @@ pub fn one(live: Live, details: LaneDetails) -> AnyView {
             <div class="stack">
                 <section class="card">{message_form(name.clone(), Signal::default())} {unread}</section>
                 <section class="card"><h2>"Offers"</h2>{offers(live, move |win| win.lane == own)}</section>
+                {file("The Dean's plan for it".into(), Memo::new(move |_| lane.with(|it| it.plan.clone())), true)}
                 {file(state_file(&name), Memo::new(move |_| branch.with(|it| it.state.clone())), true)}
                 {file(notes_file(&name), Memo::new(move |_| branch.with(|it| it.notes.clone())), false)}
                 <section class="card"><h2>"Commits"</h2>{move || commits(live, branch.get().commits)}</section>
@@ -131,7 +131,7 @@ pub fn commit(live: Live, Head { commit, subject, at, .. }: Head, diff: Diff) ->
     view! {
         <div class="top">
             <h1>{show::inert(&subject)}</h1>
-            <p class="soft">{format!("Commit {}, ", commit.short())} {move || live.ago(at)} ". A lane's own work, which is not checked until it is offered."</p>
+            <p class="soft">{format!("Commit {}, ", commit.short())} {move || live.ago(at)} ". An agent's own work, which nothing has proved."</p>
         </div>
         <section class="card diff">{crate::parts::diff::pages(format!("commits/{commit}"), diff, Vec::new())}</section>
     }

@@ -2,6 +2,7 @@
 
 mod board;
 mod cost;
+mod dean;
 mod devils;
 mod ideas;
 mod lanes;
@@ -21,6 +22,7 @@ pub fn page(Boot { page, scene }: Boot) -> AnyView {
         Page::Overview => overview::page(live),
         Page::Rulings { diffs } => rulings::inbox(live, diffs),
         Page::Win { win, diff } => rulings::one(live, *win, diff),
+        Page::Dean => dean::page(live),
         Page::Lanes => lanes::all(live),
         Page::Lane(details) => lanes::one(live, *details),
         Page::Commit { head, diff } => lanes::commit(live, head, diff),

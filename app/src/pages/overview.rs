@@ -1,13 +1,13 @@
 //! The first page of a run: before it starts, the check of the base; afterwards, how it is going.
 
-use conclave_protocol::{Phase, RECENT, Run, Snapshot, Win, WinState, show};
+use conclave_protocol::{Phase, RECENT, Run, Snapshot, Usd, Win, WinState, show};
 use leptos::prelude::*;
 
 use crate::browser;
 use crate::live::Live;
 use crate::parts::controls::{Look, button, empty};
 use crate::parts::win_card::{DiffIs, win_card};
-use crate::parts::{asks, chart, evidence, feed, figures, lane_card, since};
+use crate::parts::{asks, chart, dean, evidence, feed, figures, lane_card, since};
 
 const BOARD_LINES: usize = 8;
 
@@ -31,14 +31,19 @@ fn summary(snapshot: &Snapshot) -> String {
     match snapshot.run.phase {
         Phase::Running => format!("So far: {tally}."),
         Phase::Ended => format!("The run has ended: {tally}."),
-        Phase::Empty | Phase::Checking | Phase::CheckFailed | Phase::Ready => "Nothing has been spent.".into(),
+        Phase::Empty | Phase::Planning | Phase::Checking | Phase::CheckFailed | Phase::Ready => {
+            match snapshot.run.spent.total {
+                Usd(0) => "Nothing has been spent.".into(),
+                spent => format!("{spent} has been spent on planning."),
+            }
+        }
     }
 }
 
 fn before_the_start(live: Live) -> AnyView {
     let run = live.select(|snapshot| snapshot.run.clone());
     let seats = live.select(|Snapshot { run, lanes, .. }| {
-        let all = lanes.iter().map(|lane| &lane.seat).chain(&run.devils).chain(&run.reviewer);
+        let all = lanes.iter().map(|lane| &lane.seat).chain(&run.dean).chain(&run.devils).chain(&run.reviewer);
         all.map(|seat| (seat.name.clone(), format!("{} · {}", seat.label(), seat.billing))).collect::<Vec<_>>()
     });
     let seat = |(name, seat)| view! { <li><b>{name}</b><span class="soft">{seat}</span></li> };
@@ -82,7 +87,7 @@ fn check(run: Run) -> AnyView {
             }
             .into_any()
         }
-        Phase::Empty | Phase::CheckFailed | Phase::Running | Phase::Ended => view! {
+        Phase::Empty | Phase::Planning | Phase::CheckFailed | Phase::Running | Phase::Ended => view! {
             <h2>"Not ready to start"</h2>
             {evidence::checks(baseline.checks)}
             <div class="actions">{button("Check again", Look::Main, "check", vec![])} {edit()}</div>
@@ -106,6 +111,8 @@ fn under_way(live: Live) -> AnyView {
             {next_win(live)}
         </div>
         {asks::questions(live)}
+        {dean::proposals(live)}
+        {super::dean::summary(live)}
         <section><h2>"Lanes · one coding agent in each"</h2>{lane_card::lane_cards(live)}</section>
         <div class="split">
             <section class="card"><h2>"Board"</h2>{feed::feed(live, posts)}</section>
@@ -130,7 +137,7 @@ fn next_win(live: Live) -> AnyView {
     let nothing = move || {
         let next = has_ended
             .get()
-            .then(|| view! { <div class="actions"><a class="button" href="start">"Set a new goal"</a></div> });
+            .then(|| view! { <div class="actions"><a class="button" href="start">"Set a new goal"</a><a class="button" href="runs">"Get the report"</a></div> });
         let text = if next.is_some() {
             "Every win has had its ruling."
         } else {

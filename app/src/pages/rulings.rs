@@ -27,6 +27,7 @@ pub fn inbox(live: Live, diffs: Vec<(Oid, Diff)>) -> AnyView {
         {asks(live)}
         <For each=move || waiting.get() key=|id| *id children=card />
         {questions(live)}
+        {crate::parts::dean::proposals(live)}
         {move || is_empty.get().then(|| view! { <section class="card">{empty("Nothing needs you.")}</section> })}
         <section class="card"><h2>"Other offers"</h2>{offers(live, |win| !win.awaits_ruling())}</section>
         {judge_grant(live)}

@@ -10,6 +10,7 @@ pub fn page(session: Session, first: TranscriptPage, later: Option<bool>) -> Any
         Task::Work => (format!("lanes/{}", session.seat.name), "Its lane"),
         Task::Devil(round) => (format!("devils?round={round}"), "Its round"),
         Task::Review(win) => (format!("wins/{win}"), "The win that it reviews"),
+        Task::Dean(_) | Task::Plan(_) => ("dean".into(), "Its answer"),
         Task::Ping => ("doctor".into(), "The seats"),
     };
     let end = session.end.map(|end| format!(" · {} · {}", end.outcome.describe(), session.spent));

@@ -24,7 +24,7 @@ fn open(snapshot: &Snapshot) -> Vec<Ask> {
     let lanes = snapshot.lanes.iter().filter_map(|lane| match lane.pause? {
         Pause::Cap(cap) => Some(Ask::Cap(cap, Some(lane.name.clone()))),
         Pause::Blocked => Some(Ask::Blocked(lane.name.clone())),
-        Pause::Pope | Pause::Idle | Pause::Failing | Pause::SessionLimit | Pause::Removed => None,
+        Pause::Pope | Pause::Idle | Pause::Failing | Pause::SessionLimit | Pause::Removed | Pause::Retired => None,
     });
     halt.into_iter().chain(logins).chain(lanes).filter(|_| run.ended_at.is_none()).collect()
 }

@@ -142,10 +142,9 @@ pub fn time_axis(live: Live, start: Time, span_s: f64) -> AnyView {
     let first = start.0 + (-start.0 - i64::from(live.utc_offset_s.get()) * 1000).rem_euclid(step * 1000);
     let times = (0..5).map(|index| Time(first + index * step * 1000)).map(|at| (at, at.seconds_since(start) / span_s));
     let label = |(at, x): (Time, f64)| {
-        let anchor = if x > 0.93 { "end" } else { "middle" };
-        view! { <g>{line("grid", (x, 1.0), (x, 1.03))} {text("axis", (x, 1.0), (0, 22), anchor, live.clock(at, step < 60))}</g> }
+        view! { <g>{line("grid", (x, 1.0), (x, 1.03))} {text("axis", (x, 1.0), (0, 22), "middle", live.clock(at, step < 60))}</g> }
     };
-    times.filter(|(_, x)| *x <= 1.0).map(label).collect_view().into_any()
+    times.filter(|(_, x)| *x <= 0.96).map(label).collect_view().into_any()
 }
 
 pub fn percent(share: f64) -> String {

@@ -3,6 +3,7 @@
 pub mod asks;
 pub mod chart;
 pub mod controls;
+pub mod dean;
 pub mod diff;
 pub mod evidence;
 pub mod feed;

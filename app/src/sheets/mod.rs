@@ -8,6 +8,7 @@ mod search;
 mod seats;
 mod settings;
 mod start;
+mod tokens;
 
 use conclave_protocol::*;
 use leptos::prelude::*;
@@ -31,16 +32,20 @@ pub enum Sheet {
         is_measured: bool,
     },
     Team(Box<TeamSheet>),
-    /// The seats are the Cardinals, Devils, reviewers and spares.
+    /// The seats are the Cardinals, the Dean, Devils, reviewers and spares.
     Settings {
         form: Form,
-        seats: [Vec<Seat>; 4],
+        seats: [Vec<Seat>; 5],
         budget: Box<Budget>,
         is_saved: bool,
     },
     Seat(Box<SeatSheet>),
     File(Form),
     Doctor(Vec<Check>),
+    Tokens {
+        all: Vec<Token>,
+        made: Option<String>,
+    },
     Phone(Box<Pairing>),
     Runs(Vec<Run>),
     PastRun {
@@ -65,7 +70,9 @@ impl Sheet {
             Self::Chooser { .. } => alone(0),
             Self::Problem { depth, .. } => alone(*depth),
             Self::Start(_) | Self::Trial { .. } | Self::Team(_) => Place::under("Overview", "Set a goal", 0),
-            Self::Settings { .. } | Self::Seat(_) | Self::File(_) | Self::Doctor(_) => Place::tab("Settings"),
+            Self::Settings { .. } | Self::Seat(_) | Self::File(_) | Self::Doctor(_) | Self::Tokens { .. } => {
+                Place::tab("Settings")
+            }
             Self::Phone(_) => Place::tab("Phone"),
             Self::Runs(_) => Place::tab("Runs"),
             Self::PastRun { past, .. } => Place::under("Runs", format!("Run {}", past.run.id), 1),
@@ -79,7 +86,7 @@ pub fn render_sheet(sheet: Sheet, scene: Scene) -> String {
         let (live, place) = (Live::new(scene.clone()), sheet.place());
         let content = match sheet {
             Sheet::Chooser { repository, agent, error } => chooser::page(repository, agent, error),
-            Sheet::Start(sheet) => start::commands(*sheet),
+            Sheet::Start(sheet) => start::commands(live, *sheet),
             Sheet::Trial { trial, is_measured } => start::trial(trial, is_measured),
             Sheet::Team(sheet) => start::team(*sheet),
             Sheet::Settings { form, seats, budget, is_saved } => {
@@ -88,6 +95,7 @@ pub fn render_sheet(sheet: Sheet, scene: Scene) -> String {
             Sheet::Seat(sheet) => seats::page(&scene.snapshot.run, *sheet),
             Sheet::File(form) => settings::file(&scene.snapshot.run, &form),
             Sheet::Doctor(checks) => seats::doctor(checks),
+            Sheet::Tokens { all, made } => tokens::page(live, all, made),
             Sheet::Phone(pairing) => phone::page(live, *pairing),
             Sheet::Runs(all) => runs::all(live, all),
             Sheet::PastRun { past, marks } => runs::one(Live::new(Scene { snapshot: *past, ..scene }), marks),
@@ -103,4 +111,9 @@ pub fn render_sheet(sheet: Sheet, scene: Scene) -> String {
         };
         shell(live, &place, ().into_any(), content).to_html()
     })
+}
+
+/// The figures and the chart alone, for a report.
+pub fn render_progress(scene: Scene, marks: Vec<Mark>) -> String {
+    Owner::new().with(|| runs::progress(Live::new(scene), marks).to_html())
 }

@@ -16,9 +16,8 @@ fn facts(live: Live, run: &Run) -> String {
 
 pub fn all(live: Live, runs: Vec<Run>) -> AnyView {
     let row = |run: &Run| {
-        let (state, link) =
-            if run.phase == Phase::Running { ("running", "./".into()) } else { ("ended", format!("runs/{}", run.id)) };
-        offer_row((link, state, run.goal.clone(), facts(live, run)))
+        let state = if run.phase == Phase::Running { "running" } else { "ended" };
+        offer_row((format!("runs/{}", run.id), state, run.goal.clone(), facts(live, run)))
     };
     let is_free = runs.first().is_none_or(|run| run.phase != Phase::Running);
     view! {
@@ -37,6 +36,7 @@ pub fn all(live: Live, runs: Vec<Run>) -> AnyView {
 /// `past` holds that run, and not the present one.
 pub fn one(past: Live, marks: Vec<Mark>) -> AnyView {
     let snapshot = past.snapshot.get_untracked();
+    let report = |(ending, label)| view! { <a class="button" href=format!("api/v1/report.{ending}?run={}", snapshot.run.id) download>{label}</a> };
     let lane = |lane: &conclave_protocol::Lane| {
         let tally = [
             show::count(lane.wins as usize, "win"),
@@ -46,12 +46,19 @@ pub fn one(past: Live, marks: Vec<Mark>) -> AnyView {
         view! { <li><span><b>{lane.name.clone()}</b> " " {lane.seat.label()}</span><span class="soft">{tally.join(" · ")}</span></li> }
     };
     view! {
-        {heading(snapshot.run.goal.clone(), facts(past, &snapshot.run))}
+        <div class="top row">
+            {heading(snapshot.run.goal.clone(), facts(past, &snapshot.run))}
+            <div class="actions">{[("html", "Report as a page"), ("md", "As Markdown")].map(report).collect_view()}</div>
+        </div>
         <div class="split from-top">
-            <section class="card progress" aria-label="Progress">{figures::figures(past)} {chart::charts(past, RwSignal::new(marks))}</section>
+            {progress(past, marks)}
             <section class="card"><h2>"Lanes"</h2><ul class="checks">{snapshot.lanes.iter().map(lane).collect_view()}</ul></section>
         </div>
         <section class="card"><h2>"Its latest offers"</h2>{offers(past, |_| true)}</section>
     }
     .into_any()
+}
+
+pub fn progress(past: Live, marks: Vec<Mark>) -> AnyView {
+    view! { <section class="card progress" aria-label="Progress">{figures::figures(past)} {chart::charts(past, RwSignal::new(marks))}</section> }.into_any()
 }

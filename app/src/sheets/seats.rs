@@ -8,8 +8,13 @@ use crate::parts::controls::empty;
 use crate::parts::evidence::checks;
 
 /// Each with its table in conclave.toml.
-pub const ROLES: [(&str, &str, &str); 4] = [
+pub const ROLES: [(&str, &str, &str); 5] = [
     ("cardinals", "Cardinal", "A coding agent, which works in a lane of its own."),
+    (
+        "dean",
+        "Dean",
+        "Plans the lanes, and is woken when one is idle or asks for something. The team runs without it too.",
+    ),
     ("devils", "Devil", "Another model, which argues with the plan and changes nothing."),
     ("reviewers", "Reviewer", "Reads each win before you do. With none, another seat's model does."),
     ("spares", "Spare", "Stands in for a seat whose provider is at its limit."),
@@ -61,7 +66,7 @@ pub fn page(run: &Run, SeatSheet { role, name, form, providers, runners }: SeatS
         <form method="post" action=format!("seat?{query}") class="sheet narrow">
             {heading(name.clone().unwrap_or(format!("A new {noun}")), about)} {preamble(&form)}
             <section class="card">
-                {name.is_none().then(|| short(&form, "name", "Name", "query"))}
+                {(name.is_none() && role != "dean").then(|| short(&form, "name", "Name", "query"))}
                 {task}
                 <div class="fields">
                     {choice(&form, "runner", "Agent", &runners)} {short(&form, "model", "Model", "its default")}

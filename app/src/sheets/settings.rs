@@ -6,7 +6,7 @@ use leptos::prelude::*;
 use super::fields::*;
 use super::seats::{ROLES, list};
 
-pub fn page(run: &Run, form: &Form, seats: [Vec<Seat>; 4], budget: Budget, is_saved: bool) -> AnyView {
+pub fn page(run: &Run, form: &Form, seats: [Vec<Seat>; 5], budget: Budget, is_saved: bool) -> AnyView {
     let is_running = run.phase == Phase::Running;
     let saved = if is_running { "Saved. The run has taken it in." } else { "Saved." };
     let raised = (is_running && run.budget != budget)
@@ -14,8 +14,8 @@ pub fn page(run: &Run, form: &Form, seats: [Vec<Seat>; 4], budget: Budget, is_sa
     let role = |(&(role, name, about), seats): (&(&'static str, &'static str, &'static str), Vec<Seat>)| {
         view! {
             <div class="row role">
-                <div><h3>{format!("{name}s")}</h3><p class="soft">{about}</p></div>
-                <a class="button" href=format!("seat?role={role}") aria-label=format!("Add a {name}")>"Add"</a>
+                <div><h3>{if role == "dean" { name.into() } else { format!("{name}s") }}</h3><p class="soft">{about}</p></div>
+                <a class="button" href=format!("seat?role={role}") aria-label=format!("Add a {name}") hidden={role == "dean" && !seats.is_empty()}>"Add"</a>
             </div>
             {list(role, seats)}
         }
@@ -60,7 +60,7 @@ pub fn page(run: &Run, form: &Form, seats: [Vec<Seat>; 4], budget: Budget, is_sa
         <section class="card narrow">
             <h2>"Seats"</h2>
             {ROLES.iter().zip(seats).map(role).collect_view()}
-            <p><a href="doctor">"Check that the agents are ready"</a> " · " <a href="file">"Edit the file itself"</a></p>
+            <p><a href="doctor">"Check that the agents are ready"</a> " · " <a href="file">"Edit the file itself"</a> " · " <a href="tokens">"Tokens for scripts"</a></p>
         </section>
     }
     .into_any()

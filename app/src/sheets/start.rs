@@ -4,6 +4,8 @@ use conclave_protocol::{Agent, Budget, Check, CheckResult, Choice, Form, Seat, T
 use leptos::prelude::*;
 
 use super::fields::*;
+use crate::live::Live;
+use crate::parts::dean::ask_box;
 use crate::parts::evidence::checks;
 
 pub struct StartSheet {
@@ -42,7 +44,7 @@ fn readiness(agent: &Agent) -> String {
     }
 }
 
-pub fn commands(StartSheet { repository, form, agents, setups, gates, benchmarks }: StartSheet) -> AnyView {
+pub fn commands(live: Live, StartSheet { repository, form, agents, setups, gates, benchmarks }: StartSheet) -> AnyView {
     let others = |key: &str, found: Vec<String>| {
         let others: Vec<_> = found
             .into_iter()
@@ -78,8 +80,13 @@ pub fn commands(StartSheet { repository, form, agents, setups, gates, benchmarks
             </section>
             <div class="actions"><button class="go grow">"Try them"</button></div>
             <p class="soft">"They run once, in a sandbox, on what you have committed. That spends nothing."</p>
-            <section class="card"><h2>"Coding agents on this machine"</h2>{checks(found)} {none}</section>
         </form>
+        <section class="card narrow">
+            <h2>"Or have it planned"</h2>
+            {ask_box(live)}
+            <p class="soft">"The Dean is an agent. It reads the repository, writes a benchmark if there is none, and proposes a plan for you to accept."</p>
+        </section>
+        <section class="card narrow"><h2>"Coding agents on this machine"</h2>{checks(found)} {none}</section>
     }
     .into_any()
 }
@@ -99,7 +106,7 @@ fn output(text: &str, choices: &[Choice]) -> AnyView {
     view! { <pre tabindex="0" class="from-end"><span>{parts}</span></pre> }.into_any()
 }
 
-pub fn trial(Trial { steps: all, choices, is_over }: Trial, is_measured: bool) -> AnyView {
+pub fn trial(Trial { steps: all, choices, is_over, .. }: Trial, is_measured: bool) -> AnyView {
     let has_failed = all.iter().any(|step| matches!(step.result, Some(Err(_))));
     let running = all.iter().position(|step| step.result.is_none()).filter(|_| !is_over);
     let step = |(index, TrialStep { name, command, output: text, result }): (usize, &TrialStep)| {
@@ -156,10 +163,12 @@ pub fn trial(Trial { steps: all, choices, is_over }: Trial, is_measured: bool) -
 }
 
 pub fn team(TeamSheet { form, value, seats, agents, budget }: TeamSheet) -> AnyView {
+    let is_in_seconds = form.get("measure.pattern").is_empty() && form.get("measure.unit").is_empty();
+    let unit = if is_in_seconds { "s" } else { form.get("measure.unit") };
     let number = (!form.get("measure.command").is_empty()).then(|| view! {
         <section class="card">
             <h2>"The number"</h2>
-            {value.map(|value| view! { <div class="big">{format!("{} {}", show::number(value), form.get("measure.unit"))} " " <small>"in one run"</small></div> })}
+            {value.map(|value| view! { <div class="big">{format!("{} {unit}", show::number(value))} " " <small>"in one run"</small></div> })}
             {finish_line(&form)}
         </section>
     });

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use conclave_protocol::*;
 
 use crate::config::Config;
+use crate::orders::Advice;
 use crate::prices::Usage;
-use crate::{Job, Settlement, State};
+use crate::{Job, Settlement, State, TypedLine};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Actor {
@@ -19,7 +20,7 @@ impl Actor {
     pub fn may(&self, action: &Action) -> Result<(), Refusal> {
         let forbid = |text: &str| Err(Refusal::Forbidden(text.into()));
         match (self, action) {
-            (Self::Pope, Action::Offer { .. } | Action::Ask { .. }) => {
+            (Self::Pope, Action::Offer { .. } | Action::Ask { .. } | Action::Handoff { .. }) => {
                 forbid("Only a Cardinal can do that, from its session.")
             }
             (_, Action::Post { section: Section::Pings, .. }) => forbid("Pings cannot be posted to."),
@@ -28,11 +29,24 @@ impl Actor {
             (Self::Seat { .. }, Action::Post { section: Section::Decisions, .. }) => {
                 forbid("Only the Pope records decisions. Post to Requests instead.")
             }
-            (Self::Seat { .. }, Action::Post { .. } | Action::Offer { .. } | Action::Ask { .. }) => Ok(()),
+            (
+                Self::Seat { .. },
+                Action::Post { .. }
+                | Action::Offer { .. }
+                | Action::Ask { .. }
+                | Action::Handoff { .. }
+                | Action::Release { .. }
+                | Action::Ping { .. },
+            ) => Ok(()),
             (Self::Seat { .. }, _) => forbid(
                 "Only the Pope can do that. A seat can post to the board, offer wins, and ask with `conclave ask`.",
             ),
         }
+    }
+
+    /// A seat speaks only as itself.
+    pub fn sender(&self, chosen: Option<String>) -> String {
+        chosen.filter(|_| *self == Self::Pope).unwrap_or(self.name().into())
     }
 
     pub fn name(&self) -> &str {
@@ -56,13 +70,23 @@ pub enum Refusal {
     Conflict(String),
 }
 
+/// What a config is given to the engine for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Intent {
+    /// Only so that the Dean can be asked, and paid.
+    Plan,
+    Check,
+    /// These lanes, or all where there are none.
+    Start(Vec<String>),
+}
+
 #[derive(Clone, Debug)]
 pub enum Command {
-    /// The Pope's conclave.toml, and the lanes to start if any are to.
+    /// The Pope's conclave.toml.
     Configure {
         config: Box<Config>,
         base: Base,
-        start: Option<Vec<String>>,
+        intent: Intent,
         new_providers: bool,
         /// The lanes whose branch the Pope has deleted.
         deleted: Vec<String>,
@@ -109,6 +133,11 @@ pub enum Command {
         sender: String,
         section: Section,
         text: String,
+        is_a_seats: bool,
+    },
+    EditBoard {
+        added: Vec<TypedLine>,
+        withdrawn: Vec<Post>,
     },
     Offer {
         session: SessionId,
@@ -121,10 +150,24 @@ pub enum Command {
         win: Option<Box<Win>>,
         grant: Option<u32>,
     },
+    AskDean(String),
+    /// The Dean's answer, or what is wrong with it.
+    Counselled {
+        counsel: CounselId,
+        advice: Result<Box<Advice>, String>,
+    },
+    RuleOnProposal {
+        counsel: CounselId,
+        proposal: usize,
+        accepts: bool,
+        ideas: Vec<Idea>,
+    },
+    /// As it was before a proposal was accepted that then could not be carried out.
+    Reopen(Box<Counsel>),
     Tell {
+        from: String,
         lane: String,
         text: String,
-        about: String,
         now: bool,
     },
     Ask {
@@ -304,6 +347,7 @@ pub enum Reply {
     Done,
     Offered(WinId),
     Called(RoundId),
+    Asked(CounselId),
     Pinging(SessionId),
     Admitted(CallId),
     /// The call cannot go out yet.
@@ -323,12 +367,18 @@ impl State {
 
     fn decide(&mut self, command: Command) -> Decision {
         match command {
-            Command::Configure { config, base, start, new_providers, deleted, confinement } => {
-                self.configure(*config, base, start, new_providers, &deleted)?;
+            Command::Configure { config, base, intent, new_providers, deleted, confinement } => {
+                self.configure(*config, base, intent, new_providers, &deleted)?;
                 self.run.confinement = confinement;
             }
             Command::Judge { win, grant } => self.ask_judge(win, grant)?,
-            Command::Tell { lane, text, about, now } => self.tell(&lane, &text, &about, now)?,
+            Command::Tell { from, lane, text, now } => self.tell(&from, &lane, &text, now)?,
+            Command::AskDean(text) => return self.ask_dean(&text).map(Reply::Asked),
+            Command::Counselled { counsel, advice } => self.counselled(counsel, advice.map(|advice| *advice)),
+            Command::RuleOnProposal { counsel, proposal, accepts, ideas } => {
+                self.rule_on_proposal(counsel, proposal, accepts, &ideas)?
+            }
+            Command::Reopen(counsel) => drop(self.counsels.insert(counsel.id, *counsel)),
             Command::Ask { lane, text, options } => self.ask(&lane, &text, &options)?,
             Command::Answer { question, text } => self.answer(question, &text)?,
             Command::Pause { lanes, now } => self.pause(&lanes, now)?,
@@ -343,9 +393,12 @@ impl State {
             Command::SetBudget(caps) => self.set_budget(caps)?,
             Command::Retry(provider) => self.retry_provider(&provider)?,
             Command::Devils { brief, only } => return self.call_devils(&brief, &only).map(Reply::Called),
-            Command::SendIdea { idea, lane } => self.send_idea(*idea, &lane)?,
+            Command::SendIdea { idea, lane } => self.send_idea(*idea, &lane, POPE)?,
             Command::Ping(seat) => return self.ping(*seat).map(Reply::Pinging),
-            Command::Post { sender, section, text } => self.post_text(&sender, section, &text)?,
+            Command::Post { sender, section, text, is_a_seats } => {
+                self.post_text(&sender, section, &text, is_a_seats)?
+            }
+            Command::EditBoard { added, withdrawn } => self.edit_board(added, withdrawn),
             Command::Offer { session, summary, offered } => return self.offer(session, &summary, offered),
             Command::Recheck(win) => return self.recheck(*win),
             Command::BaseSeen { branch, base, landed } => self.see_base(&branch, base, landed),
@@ -387,6 +440,8 @@ impl State {
         self.apply_lane_caps();
         self.call_devils_if_stuck();
         self.seat_devils();
+        self.lapse_stale_proposals();
+        self.seat_dean();
         self.start_due_sessions();
         self.tell_of_rest();
         self.count_working_time();

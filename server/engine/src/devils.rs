@@ -95,25 +95,23 @@ impl State {
         let failed = if round.answered() == 0 { " (every Devil failed)" } else { "" };
         let text = format!("round of {} on \"{brief}\" -> {name}{failed}", round.answers.len());
         round.file = Some(file);
+        if round.answered() > 0 {
+            self.tell_dean(format!("The Devils have answered round {id}. Their untried ideas are listed above."));
+        }
         self.post(DEVILS, Section::Results, &text, None);
     }
 
-    pub(crate) fn send_idea(&mut self, idea: Idea, lane: &str) -> Result<(), Refusal> {
-        let seated = self.lanes.iter().filter(|lane| lane.pause != Some(Pause::Removed));
-        crate::lanes::require_known(
-            "Cardinal",
-            &[lane.into()],
-            &seated.map(|lane| lane.name.as_str()).collect::<Vec<_>>(),
-        )?;
+    pub(crate) fn send_idea(&mut self, idea: Idea, lane: &str, by: &str) -> Result<(), Refusal> {
+        self.seated_lane(lane)?;
         if idea.run != self.run.id || self.run.phase == Phase::Ended {
             return Err(Refusal::Conflict(format!("Idea #{} belongs to a run that has ended.", idea.id)));
         }
         if let Some(tried) = self.ideas.get(&idea.id).unwrap_or(&idea).lane.as_ref() {
             return Err(Refusal::Conflict(format!("Idea #{} has already been sent to {tried}.", idea.id)));
         }
-        self.post(POPE, Section::Handoffs, &format!("Idea #{} to {lane}: {}", idea.id, idea.title), None);
+        self.post(by, Section::Handoffs, &format!("Idea #{} to {lane}: {}", idea.id, idea.title), None);
         self.ideas.insert(idea.id, Idea { state: IdeaState::Sent, lane: Some(lane.into()), ..idea });
-        self.lane_mut(lane).map(crate::lanes::bring_news);
+        self.nudge(lane, by);
         Ok(())
     }
 

@@ -76,7 +76,7 @@ impl State {
         match run.phase {
             _ if self.shutting_down => return None,
             Phase::Checking => return Some(Job::Baseline { tree: run.base.tree.clone(), checks: checks() }),
-            Phase::Empty | Phase::CheckFailed | Phase::Ready => return None,
+            Phase::Empty | Phase::Planning | Phase::CheckFailed | Phase::Ready => return None,
             Phase::Ended if !self.follows_base() => return None,
             Phase::Running | Phase::Ended => {}
         }
@@ -186,6 +186,7 @@ impl State {
     pub fn next_wakeup(&self) -> Option<Time> {
         let mut moments: Vec<_> = self.run.limits.values().filter_map(|limit| limit.until).collect();
         moments.push(self.run.retry_at);
+        moments.extend((!self.run.news.is_empty()).then_some(self.run.dean_rests_until));
         moments.extend((self.run.today.judge_runs > 0).then(|| self.now.next_day()));
         if self.run.phase == Phase::Running {
             let waiting = self.lanes.iter().filter(|lane| lane.pause.is_none() && lane.running().is_none());

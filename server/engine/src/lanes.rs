@@ -2,6 +2,7 @@
 
 use conclave_protocol::*;
 
+use crate::config::Config;
 use crate::{Refusal, State, Sync, Work};
 
 /// A lane pauses after this many sessions in a row with no change to the code, if the last made no commit.
@@ -9,10 +10,12 @@ const QUIET_SESSIONS: u32 = 2;
 /// It gets longer while it still writes notes, since dead ends take sessions too.
 const QUIET_SESSIONS_WITH_NOTES: u32 = 4;
 const FAILED_SESSIONS: u32 = 5;
+pub(crate) const NUDGES: u32 = 3;
 
 impl State {
-    /// Makes the lanes match the config. New ones are paused until they are started.
-    pub(crate) fn seat_lanes(&mut self) {
+    /// Makes the lanes match the config. New ones are paused until they are started, and the Pope's edit of one
+    /// replaces the Dean's.
+    pub(crate) fn seat_lanes(&mut self, before: &Config) {
         let config = self.config.clone();
         for member in &config.cardinals {
             if self.lane(&member.name).is_none() {
@@ -25,7 +28,12 @@ impl State {
                 lane.pause = Some(Pause::Removed);
                 continue;
             };
-            lane.purpose = show::clip(&member.lane, 300);
+            if before.cardinal(&lane.name).is_some_and(|old| (&old.lane, &old.paths) != (&member.lane, &member.paths)) {
+                (lane.paths, lane.plan) = (None, String::new());
+            }
+            if lane.paths.is_none() {
+                lane.purpose = show::clip(&member.lane, 300);
+            }
             lane.seat = config.seat(member);
             if lane.pause == Some(Pause::Removed) {
                 lane.pause = Some(Pause::Pope);
@@ -39,6 +47,7 @@ impl State {
                 lane.failed_reviews = 0;
             }
             lane.quiet_sessions = 0;
+            lane.nudges = 0;
             lane.failed_sessions = 0;
             lane.next_session_at = self.now;
         }
@@ -56,7 +65,7 @@ impl State {
         if now {
             self.stop_sessions(Stop::Pope, |session| match session.task {
                 Task::Work => names.is_empty() || names.contains(&session.seat.name),
-                Task::Devil(_) => names.is_empty(),
+                Task::Devil(_) | Task::Dean(_) | Task::Plan(_) => names.is_empty(),
                 Task::Review(_) | Task::Ping => false,
             });
         }
@@ -96,6 +105,7 @@ impl State {
         }
         (lane.session, lane.idea, lane.has_news) = (Some(session), idea, false);
         lane.activity.clear();
+        lane.pings = 0;
     }
 
     pub fn lane_in(&self, session: SessionId) -> Option<&Lane> {
@@ -166,7 +176,11 @@ impl State {
         let pause = pause.filter(|_| lane.pause.is_none());
         lane.pause = pause.as_ref().map(|(pause, _)| *pause).or(lane.pause);
         let (idea, head) = (lane.idea.take(), lane.head.clone());
-        if let Some((_, why)) = pause {
+        let may_be_woken = lane.nudges < NUDGES;
+        if let Some((pause, why)) = pause {
+            if pause == Pause::Idle && may_be_woken {
+                self.tell_dean(format!("The lane {} is idle: {why}.", ended.seat.name));
+            }
             self.post(ENGINE, Section::Results, &format!("Paused {}: {why}.", ended.seat.name), None);
         }
         if matches!(outcome, Outcome::Finished | Outcome::TimedOut) {
@@ -196,8 +210,10 @@ fn is_in(lane: &Lane, session: SessionId) -> bool {
     lane.running().is_some_and(|running| running.id == session)
 }
 
+/// A lane that the Dean has retired is chosen only by its name.
 fn chosen<'a>(lanes: &'a mut [Lane], names: &[String]) -> impl Iterator<Item = &'a mut Lane> {
-    lanes
-        .iter_mut()
-        .filter(|lane| lane.pause != Some(Pause::Removed) && (names.is_empty() || names.contains(&lane.name)))
+    lanes.iter_mut().filter(|lane| {
+        lane.pause != Some(Pause::Removed)
+            && (names.is_empty() && lane.pause != Some(Pause::Retired) || names.contains(&lane.name))
+    })
 }

@@ -4,10 +4,12 @@
 //! result. A command that is refused leaves the state as it was.
 
 pub mod answers;
+mod board;
 mod caps;
 pub mod choices;
 mod command;
 pub mod config;
+mod dean;
 mod devils;
 mod jobs;
 mod judge;
@@ -15,6 +17,8 @@ mod lanes;
 mod ledger;
 mod limits;
 mod messages;
+mod obeying;
+pub mod orders;
 pub mod prices;
 mod proofs;
 mod questions;
@@ -30,6 +34,7 @@ mod state;
 pub mod tampering;
 pub mod verdict;
 
+pub use board::TypedLine;
 pub use command::*;
 pub use jobs::*;
 pub use judge::JUDGE;

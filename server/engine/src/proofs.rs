@@ -102,7 +102,7 @@ impl State {
         let lane = win.lane.clone();
         self.take_from_lane(id);
         if let Some(lane) = self.lane_mut(&lane) {
-            lane.wins += 1;
+            (lane.wins, lane.nudges) = (lane.wins + 1, 0);
         }
         self.post_and_ping(ENGINE, Section::Results, &text, Some(id));
         self.merge_by_policy(id);
@@ -139,6 +139,9 @@ impl State {
             }
             _ => (ENGINE, Section::Results, format!("#{id} from {name} is {}. {reason}", state.word())),
         };
+        if state == WinState::Rejected {
+            self.tell_dean(format!("The Pope: {text}"));
+        }
         self.post(sender, section, &text, Some(id));
     }
 

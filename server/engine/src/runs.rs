@@ -5,24 +5,28 @@ use std::sync::Arc;
 use conclave_protocol::*;
 
 use crate::config::Config;
-use crate::{Refusal, State};
+use crate::{Intent, Refusal, State};
 
 impl State {
     pub(crate) fn configure(
         &mut self,
         config: Config,
         base: Base,
-        start: Option<Vec<String>>,
+        intent: Intent,
         new_providers: bool,
         deleted: &[String],
     ) -> Result<(), Refusal> {
+        let start = if let Intent::Start(lanes) = &intent { Some(lanes.clone()) } else { None };
         let names: Vec<_> = config.cardinals.iter().map(|member| member.name.as_str()).collect();
         crate::lanes::require_known("Cardinal", start.as_deref().unwrap_or_default(), &names)?;
         let same_checks = config.checks_fingerprint() == self.config.checks_fingerprint();
         match self.run.phase {
             Phase::Empty | Phase::Ended => self.begin_run(&config, deleted)?,
             Phase::Running => self.require_compatible(&config, new_providers)?,
-            Phase::Checking | Phase::CheckFailed | Phase::Ready => {}
+            Phase::Planning | Phase::Checking | Phase::CheckFailed | Phase::Ready => {
+                let has_new_goal = self.run.goal != config.conclave.goal;
+                self.lanes.iter_mut().for_each(|lane| lane.starts_clean |= has_new_goal && lane.head.is_some());
+            }
         }
         if self.run.phase == Phase::Running {
             // A budget raised from the dashboard stands until the file's own budget is edited.
@@ -36,7 +40,7 @@ impl State {
             self.run.providers.extend(config.destinations());
         } else {
             if self.run.phase != Phase::Ready || !same_checks || base != self.run.base || start.is_none() {
-                self.run.phase = Phase::Checking;
+                self.run.phase = if intent == Intent::Plan { Phase::Planning } else { Phase::Checking };
                 self.run.baseline = None;
             }
             self.run.base = base;
@@ -59,8 +63,12 @@ impl State {
         self.run.devils = config.devil_seats();
         let first = config.cardinals.iter().take(1).map(|member| config.seat(member)).collect::<Vec<_>>();
         self.run.reviewer = config.reviewer_seats(&first).into_iter().next();
-        self.config = Arc::new(config);
-        self.seat_lanes();
+        self.run.dean = config.dean_seat();
+        let ignored =
+            format!("These keys of conclave.toml mean nothing, and are ignored: {}", show::some(&config.ignored));
+        self.notice(Topic::Config, (!config.ignored.is_empty()).then_some(ignored));
+        let before = std::mem::replace(&mut self.config, Arc::new(config));
+        self.seat_lanes(&before);
         if let Some(names) = start {
             self.retry_logins();
             self.resume(&names);
@@ -89,6 +97,7 @@ impl State {
         let Run { limits, today, goal, .. } = std::mem::take(&mut self.run);
         self.run = Run { id: self.ids.run.take_next(), limits, today, ..Run::default() };
         self.ideas.clear();
+        self.counsels.clear();
         // A lane's branch and clone go on from run to run, and its anchor must go on with them.
         self.lanes.retain(|lane| config.cardinal(&lane.name).is_some());
         for lane in &mut self.lanes {
@@ -157,7 +166,7 @@ impl State {
             // Reviews go on: money has been kept back for them.
             let stops_devils = matches!(halt, Halt::Cap(cap) if cap.is_money());
             self.stop_sessions(Stop::Halt(halt), |it| {
-                it.task == Task::Work || stops_devils && matches!(it.task, Task::Devil(_))
+                it.task == Task::Work || stops_devils && matches!(it.task, Task::Devil(_) | Task::Dean(_))
             });
             self.post(ENGINE, Section::Pings, &format!("The team has stopped: {}.", halt.describe()), None);
         }
@@ -167,9 +176,11 @@ impl State {
     /// A team that has run out of work is done, as much as one at the finish line.
     pub(crate) fn tell_of_rest(&mut self) {
         let rests = self.lanes.iter().all(|lane| lane.pause.is_some() && lane.running().is_none());
-        let by_itself = |lane: &&Lane| matches!(lane.pause, Some(Pause::Idle | Pause::Failing | Pause::SessionLimit));
+        let by_itself = |lane: &&Lane| {
+            matches!(lane.pause, Some(Pause::Idle | Pause::Failing | Pause::SessionLimit | Pause::Retired))
+        };
         let stopped = self.lanes.iter().filter(by_itself);
-        let may_wake = self.next_to_prove().is_some() || self.open_round().is_some();
+        let may_wake = self.next_to_prove().is_some() || self.open_round().is_some() || self.dean_is_busy();
         if !rests {
             self.run.is_at_rest = false;
         } else if !self.run.is_at_rest && !may_wake && self.sessions_may_start() {
@@ -223,6 +234,6 @@ impl State {
             return Err(Refusal::Conflict("The team is not waiting at the finish line.".into()));
         }
         self.run.past_target = true;
-        self.post_text(POPE, Section::Decisions, "Keep going beyond the finish line.")
+        self.post_text(POPE, Section::Decisions, "Keep going beyond the finish line.", false)
     }
 }

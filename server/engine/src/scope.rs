@@ -59,6 +59,41 @@ pub fn matcher(patterns: &[String]) -> Result<GlobSet, globset::Error> {
     set.build()
 }
 
+/// A path or glob from the repository's root, with no `./` and no slash at either end.
+pub fn normal(path: &str) -> String {
+    path.trim().split('/').filter(|part| !["", "."].contains(part)).collect::<Vec<_>>().join("/")
+}
+
+/// A path of each list that could hold the same file. Between two globs, it errs towards a collision.
+pub fn collision<'a>(ones: &'a [String], others: &'a [String]) -> Option<(&'a str, &'a str)> {
+    let mut pairs = ones.iter().flat_map(|one| others.iter().map(move |other| (one.as_str(), other.as_str())));
+    pairs.find(|(one, other)| overlap(&normal(one), &normal(other)))
+}
+
+fn overlap(one: &str, other: &str) -> bool {
+    const WILD: [char; 6] = ['*', '?', '[', ']', '{', '}'];
+    let ends = |glob: &str| Some((glob.split_once(WILD)?.0.to_owned(), glob.rsplit_once(WILD)?.1.to_owned()));
+    let nested = |one: &str, other: &str| one.starts_with(other) || other.starts_with(one);
+    match (ends(one), ends(other)) {
+        (None, None) => nested(&format!("{one}/"), &format!("{other}/")),
+        (Some(one), Some(other)) => {
+            nested(&one.0, &other.0) && (one.1.ends_with(&other.1) || other.1.ends_with(&one.1))
+        }
+        (None, Some(_)) => overlap(other, one),
+        (Some((start, _)), None) => {
+            let may_be_a_folder = !other.rsplit('/').next().unwrap_or(other).contains('.');
+            one == other
+                || nested(&start, &format!("{other}/"))
+                    && (may_be_a_folder || matcher(&[one.into()]).is_ok_and(|glob| glob.is_match(other)))
+        }
+    }
+}
+
+/// Whether a file says which tests run, or runs by itself once it is merged.
+pub fn is_protected_by_nature(path: &str) -> bool {
+    matcher(&BY_NATURE.map(String::from)).is_ok_and(|globs| globs.is_match(path))
+}
+
 fn words(command: &str) -> impl Iterator<Item = &str> {
     command.split(|c: char| c.is_whitespace() || "\"'=;&|<>():@".contains(c)).map(|word| word.trim_start_matches("./"))
 }

@@ -76,6 +76,11 @@ impl State {
             Task::Work => self.lane_session_ended(session, &outcome, report.head, report.work),
             Task::Devil(round) => self.devil_ended(round, id, answer),
             Task::Review(win) => self.review_ended(win, id, answer.filter(|_| !matches!(outcome, Outcome::Stopped(_)))),
+            Task::Dean(counsel) | Task::Plan(counsel) => {
+                if let Some(Err(cause)) = answer {
+                    self.close_counsel(counsel, Err(cause));
+                }
+            }
             Task::Ping => {}
         }
         Ok(())

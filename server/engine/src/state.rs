@@ -10,8 +10,6 @@ use serde::{Deserialize, Serialize};
 use crate::config::Config;
 use crate::{Call, Refusal};
 
-const MAX_POST_CHARS: usize = 4000;
-
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
     pub ids: Ids,
@@ -26,6 +24,8 @@ pub struct State {
     pub rounds: BTreeMap<RoundId, Round>,
     /// The ideas that lanes have in hand.
     pub ideas: BTreeMap<IdeaId, Idea>,
+    /// Those that wait for the Dean or for the Pope.
+    pub counsels: BTreeMap<CounselId, Counsel>,
     pub shutting_down: bool,
     /// The time of the command that is being applied.
     pub now: Time,
@@ -47,6 +47,7 @@ pub struct Ids {
     pub call: CallId,
     pub round: RoundId,
     pub idea: IdeaId,
+    pub counsel: CounselId,
 }
 
 /// What one transaction must store.
@@ -83,6 +84,7 @@ impl State {
         );
         events
             .extend(changed(&mut self.ideas, &saved.ideas, |idea| idea.state.is_open()).map(Box::new).map(Event::Idea));
+        events.extend(changed(&mut self.counsels, &saved.counsels, Counsel::is_open).map(Box::new).map(Event::Counsel));
         let calls = changed(&mut self.calls, &saved.calls, |call| call.charged.is_none()).collect();
         let reconfigured = !Arc::ptr_eq(&self.config, &saved.config);
         Changes {
@@ -103,36 +105,6 @@ impl State {
 
     pub(crate) fn open_wins(&self) -> impl Iterator<Item = &Win> {
         self.wins.values().filter(|win| win.state.is_open())
-    }
-
-    pub(crate) fn post(&mut self, sender: &str, section: Section, text: &str, win: Option<WinId>) {
-        self.write_post(sender, section, text, win, section == Section::Pings);
-    }
-
-    /// A post in another section that the Pope should hear of all the same.
-    pub(crate) fn post_and_ping(&mut self, sender: &str, section: Section, text: &str, win: Option<WinId>) {
-        self.write_post(sender, section, text, win, true);
-    }
-
-    pub(crate) fn write_post(&mut self, sender: &str, section: Section, text: &str, win: Option<WinId>, is_ping: bool) {
-        let (id, run, at) = (self.ids.post.take_next(), self.run.id, self.now);
-        if is_ping {
-            self.ids.ping = id;
-        }
-        let (sender, text) = (sender.into(), show::one_line(text));
-        self.history.push(Event::Post(Box::new(Post { id, run, at, section, sender, text, win, is_ping })));
-    }
-
-    pub(crate) fn post_text(&mut self, sender: &str, section: Section, text: &str) -> Result<(), Refusal> {
-        let text = checked_line(text, "post", MAX_POST_CHARS)?;
-        if self.run.phase == Phase::Empty {
-            return Err(Refusal::Conflict("There is no run yet, and so no board. Run `conclave start`.".into()));
-        }
-        self.post(sender, section, &text, None);
-        if section == Section::Decisions {
-            self.lanes.iter_mut().for_each(crate::lanes::bring_news);
-        }
-        Ok(())
     }
 
     pub(crate) fn notice(&mut self, topic: Topic, text: Option<String>) {

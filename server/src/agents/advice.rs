@@ -1,8 +1,8 @@
-//! The sessions that only read and answer: Devils, reviewers and the doctor's ping.
+//! The sessions that only answer: the Dean, Devils, reviewers and the doctor's ping.
 
 use anyhow::{Context, Result};
 use conclave_engine::State;
-use conclave_protocol::Task;
+use conclave_protocol::{Outcome, Task};
 
 use super::brief;
 use super::launch::Agent;
@@ -21,6 +21,8 @@ pub async fn give(agent: &Agent<'_>, state: &State) -> Result<Ended> {
             let trees = &win.change().context("the win has no change")?.trees;
             (brief::for_reviewer(hub, state, session, win).await?, &trees.before, &trees.after)
         }
+        Task::Dean(counsel) => (brief::for_dean(hub, state, session, counsel).await?, &base.tree, best),
+        Task::Plan(counsel) => (brief::for_dean(hub, state, session, counsel).await?, &base.tree, &base.tree),
         Task::Ping | Task::Work => (PING.into(), &base.tree, &base.tree),
     };
     let scratch = hub.builds.scratch();
@@ -34,5 +36,13 @@ pub async fn give(agent: &Agent<'_>, state: &State) -> Result<Ended> {
         });
         hub.sandbox.git(&scratch.place, &["disarmed", &commit.await?.0], false).await?;
     }
-    agent.run(&scratch.place, brief).await
+    let ended = agent.run(&scratch.place, brief).await?;
+    if let Task::Dean(counsel) | Task::Plan(counsel) = session.task
+        && ended.outcome == Outcome::Finished
+        && ended.trouble.is_none()
+        && !ended.answer.trim().is_empty()
+    {
+        crate::dean::hear(hub, state, counsel, &scratch.place, &ended.answer).await;
+    }
+    Ok(ended)
 }

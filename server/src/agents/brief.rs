@@ -6,13 +6,17 @@ use conclave_engine::State;
 use conclave_engine::config::{Config, Member};
 use conclave_protocol::*;
 
+use super::playbooks;
 use crate::hub::Hub;
 use crate::{clock, token};
 
 const OWN_WINS: u32 = 6;
 const PAST_WINS: u32 = 15;
-const DECISIONS: u32 = 50;
+/// Rulings on wins are decisions too, and there may be many since the last one in words.
+const DECISIONS: u32 = 1000;
+const DECISIONS_CHARS: usize = 16_000;
 const POSTS_A_SECTION: u32 = 8;
+const EARLIER_COUNSELS: usize = 4;
 const IDEAS: u32 = 30;
 const SUGGESTED_IDEAS: u32 = 6;
 const STATE_CHARS: usize = 6000;
@@ -41,7 +45,9 @@ impl<'a> Goal<'a> {
 #[template(path = "cardinal.md", escape = "none")]
 struct Cardinal<'a> {
     goal: Goal<'a>,
-    member: &'a Member,
+    member: Member,
+    playbook: String,
+    lane_file: String,
     lane: &'a Lane,
     session: &'a Session,
     runs_commands: bool,
@@ -58,17 +64,14 @@ pub async fn for_cardinal(hub: &Hub, state: &State, session: &Session, runs_comm
     let (store, run, name) = (&hub.store, state.run.id, &session.seat.name);
     let lane = state.lane(name).context("the lane is gone")?;
     let own_wins = store.lane_wins(run, name, OWN_WINS).await?;
-    let mut decisions = store.posts_in(run, Section::Decisions, DECISIONS).await?;
-    decisions.retain(|post| post.win.is_none());
-    let mut board = Vec::new();
-    for section in [Section::Claims, Section::Handoffs, Section::Requests] {
-        board.extend(store.posts_in(run, section, POSTS_A_SECTION).await?);
-    }
+    let (decisions, board) = (decisions(hub, run).await?, board(hub, run).await?);
     let mut suggestions = store.ideas_in(run, IdeaState::Untried, SUGGESTED_IDEAS).await?;
     suggestions.retain(|idea| idea.round == state.ids.round);
     let brief = Cardinal {
         goal: Goal::of(state),
-        member: state.config.cardinal(name).context("it is no longer in conclave.toml")?,
+        member: state.cardinal(name).context("it is no longer in conclave.toml")?,
+        playbook: playbooks::of_cardinals(&hub.project)?,
+        lane_file: playbooks::of_lane(&hub.project, name)?,
         time: clock::stamp(clock::now()),
         idea: lane.idea.and_then(|idea| state.ideas.get(&idea)),
         dead_ends: dead_ends(hub, run, &own_wins).await?,
@@ -81,6 +84,23 @@ pub async fn for_cardinal(hub: &Hub, state: &State, session: &Session, runs_comm
         board,
     };
     Ok(brief.render()?)
+}
+
+/// The latest that there is room for.
+async fn decisions(hub: &Hub, run: RunId) -> Result<Vec<Post>> {
+    let (mut posts, mut room) = (hub.store.posts_in(run, Section::Decisions, DECISIONS).await?, DECISIONS_CHARS);
+    posts.retain(|post| post.win.is_none());
+    let fits = |post: &&Post| room.checked_sub(post.text.chars().count() + 3).map(|left| room = left).is_some();
+    let kept = posts.iter().rev().take_while(fits).count();
+    Ok(posts.split_off(posts.len() - kept))
+}
+
+async fn board(hub: &Hub, run: RunId) -> Result<Vec<Post>> {
+    let mut board = Vec::new();
+    for section in [Section::Claims, Section::Handoffs, Section::Requests] {
+        board.extend(hub.store.posts_in(run, section, POSTS_A_SECTION).await?);
+    }
+    Ok(board)
 }
 
 /// One line for each of the latest changes and ideas that failed, but for those that are told of elsewhere.
@@ -97,6 +117,70 @@ async fn dead_ends(hub: &Hub, run: RunId, told: &[Win]) -> Result<Vec<String>> {
     Ok(lines)
 }
 
+/// What the whole team has done.
+struct Record<'a> {
+    history: Vec<Win>,
+    dead_ends: Vec<String>,
+    states: Vec<(&'a Lane, String)>,
+}
+
+impl<'a> Record<'a> {
+    async fn of(hub: &Hub, state: &'a State) -> Result<Self> {
+        let run = state.run.id;
+        let mut history = Vec::new();
+        for state in [WinState::Merged, WinState::Proved, WinState::Inconclusive] {
+            history.extend(hub.store.wins_in(run, state, PAST_WINS).await?);
+        }
+        history.sort_by_key(|win| win.id);
+        let heads: Vec<_> = state.lanes.iter().map(|lane| (lane.head.clone(), state_file(&lane.name))).collect();
+        let room = STATE_CHARS.min(ALL_STATES_CHARS / heads.len().max(1));
+        let read = move |objects: &crate::git::Objects| {
+            let each = heads.iter().map(|(head, file)| head.as_ref().map(|head| objects.text(&head.commit, file)));
+            Ok(each.map(|text| show::clip(&text.unwrap_or_default(), room)).collect::<Vec<_>>())
+        };
+        let states = state.lanes.iter().zip(hub.mirror.with(read).await?).collect();
+        Ok(Self { history, dead_ends: dead_ends(hub, run, &[]).await?, states })
+    }
+}
+
+#[derive(Template)]
+#[template(path = "dean.md", escape = "none")]
+struct Dean<'a> {
+    goal: Goal<'a>,
+    state: &'a State,
+    counsel: &'a Counsel,
+    playbook: String,
+    is_planning: bool,
+    has_checkout: bool,
+    files: Vec<String>,
+    record: Record<'a>,
+    ideas: Vec<Idea>,
+    decisions: Vec<Post>,
+    board: Vec<Post>,
+    earlier: Vec<Counsel>,
+}
+
+pub async fn for_dean(hub: &Hub, state: &State, session: &Session, id: CounselId) -> Result<String> {
+    let (run, tree) = (state.run.id, state.run.base.tree.clone());
+    let mut earlier = hub.store.snapshot().await?.counsels;
+    earlier.retain(|counsel| counsel.answer.as_ref().is_some_and(Result::is_ok));
+    let brief = Dean {
+        goal: Goal::of(state),
+        counsel: state.counsels.get(&id).context("it is no longer asked")?,
+        playbook: playbooks::of_dean(&hub.project)?,
+        is_planning: matches!(session.task, Task::Plan(_)),
+        has_checkout: session.seat.runner != "api",
+        files: hub.mirror.with(move |objects| objects.outline(&tree)).await?,
+        record: Record::of(hub, state).await?,
+        ideas: hub.store.ideas_in(run, IdeaState::Untried, IDEAS / 2).await?,
+        decisions: decisions(hub, run).await?,
+        board: board(hub, run).await?,
+        earlier: earlier.split_off(earlier.len().saturating_sub(EARLIER_COUNSELS)),
+        state,
+    };
+    Ok(brief.render()?)
+}
+
 #[derive(Template)]
 #[template(path = "devil.md", escape = "none")]
 struct Devil<'a> {
@@ -104,33 +188,17 @@ struct Devil<'a> {
     persona: &'a str,
     has_checkout: bool,
     question: &'a str,
-    history: Vec<Win>,
-    dead_ends: Vec<String>,
-    states: Vec<(&'a Lane, String)>,
+    record: Record<'a>,
 }
 
 pub async fn for_devil(hub: &Hub, state: &State, session: &Session, round: RoundId) -> Result<String> {
-    let run = state.run.id;
-    let mut history = Vec::new();
-    for state in [WinState::Merged, WinState::Proved, WinState::Inconclusive] {
-        history.extend(hub.store.wins_in(run, state, PAST_WINS).await?);
-    }
-    history.sort_by_key(|win| win.id);
-    let heads: Vec<_> = state.lanes.iter().map(|lane| (lane.head.clone(), state_file(&lane.name))).collect();
-    let room = STATE_CHARS.min(ALL_STATES_CHARS / heads.len().max(1));
-    let read = move |objects: &crate::git::Objects| {
-        let each = heads.iter().map(|(head, file)| head.as_ref().map(|head| objects.text(&head.commit, file)));
-        Ok(each.map(|text| show::clip(&text.unwrap_or_default(), room)).collect::<Vec<_>>())
-    };
     let own = state.config.devils.iter().find(|devil| devil.name == session.seat.name);
     let brief = Devil {
         goal: Goal::of(state),
         persona: own.and_then(|devil| devil.persona.as_deref()).unwrap_or(PERSONA),
         has_checkout: session.seat.runner != "api",
         question: &state.rounds.get(&round).context("the round is over")?.brief,
-        dead_ends: dead_ends(hub, run, &[]).await?,
-        states: state.lanes.iter().zip(hub.mirror.with(read).await?).collect(),
-        history,
+        record: Record::of(hub, state).await?,
     };
     Ok(brief.render()?)
 }

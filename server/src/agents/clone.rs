@@ -1,9 +1,12 @@
 //! A lane's clone. Its commits come out only as a pack, through the sandbox, and are checked on the way in.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, bail};
-use conclave_engine::{Actor, Command, Offered, Refusal, Reply, State, Sync};
+use conclave_engine::{Actor, Command, Offered, Refusal, Reply, State, Sync, scope};
 use conclave_protocol::{Anchor, Head, Lane, Oid, SessionId, Trees, lane_branch, notes_file, state_file};
 
+use super::Occupant;
 use crate::clock;
 use crate::git::{Objects, SYNC_MESSAGE};
 use crate::hub::Hub;
@@ -61,11 +64,7 @@ impl<'a> LaneClone<'a> {
         let (lane, base, branch) = (self.lane(state)?, state.run.base.commit.clone(), lane_branch(&self.name));
         let known = lane.head.as_ref().map_or(&base, |head| &head.commit);
         let args = [&[step, &known.0, &branch], files].concat();
-        let mut output = self.hub.sandbox.git(&self.place, &args, step == "send").await?;
-        let pack = output.split_off(output.iter().position(|byte| *byte == b'\n').context("git named no commit")? + 1);
-        let taken = Oid(String::from_utf8_lossy(&output).trim().to_owned());
-        self.hub.mirror.receive(pack).await.context("the lane's commits are damaged")?;
-
+        let taken = receive(self.hub, &self.place, &args, step == "send").await?;
         self.hub
             .mirror
             .with(move |objects| tip(objects, &carried_forward(objects, &lane, taken, &base)?, &lane.name))
@@ -103,6 +102,14 @@ impl<'a> LaneClone<'a> {
         hub.engine.send(Command::CheckedOut { session }).await?;
         Ok(synced)
     }
+}
+
+/// Runs a step of clone.sh that sends commits, and returns the one at their top.
+pub async fn receive(hub: &Hub, place: &Place, args: &[&str], read_only: bool) -> Result<Oid> {
+    let mut output = hub.sandbox.git(place, args, read_only).await?;
+    let pack = output.split_off(output.iter().position(|byte| *byte == b'\n').context("git named no commit")? + 1);
+    hub.mirror.receive(pack).await.context("the commits are damaged")?;
+    Ok(Oid(String::from_utf8_lossy(&output).trim().to_owned()))
 }
 
 fn notes_of(lane: &str) -> [String; 2] {
@@ -162,13 +169,38 @@ fn take_in_best(objects: &Objects, lane: &Lane, head: &Oid, best: Option<Oid>, b
     Ok((Sync { head: synced.head.clone(), took: Some(best_code), known_wins, conflicts: applied.conflicts }, synced))
 }
 
+fn occupant(hub: &Hub, actor: &Actor) -> Result<Arc<Occupant>> {
+    let seat = if let Actor::Seat { session, .. } = actor { hub.seats.in_session(*session) } else { None };
+    Ok(seat.ok_or_else(|| Refusal::Conflict("This session has ended.".into()))?)
+}
+
+async fn head_of(clone: &LaneClone<'_>) -> Result<Tip> {
+    let taken = clone.take(&clone.hub.engine.state(), "send", &[]).await;
+    Ok(taken.map_err(|error| Refusal::Invalid(format!("Your HEAD cannot be read: {error:#}")))?)
+}
+
 /// Takes a Cardinal's HEAD as it is at this moment, and queues it for proof.
 pub async fn offer(hub: &Hub, actor: &Actor, summary: String) -> Result<Reply> {
-    let seat = if let Actor::Seat { session, .. } = actor { hub.seats.in_session(*session) } else { None };
-    let Some(seat) = seat else { bail!(Refusal::Conflict("This session has ended.".into())) };
-    let _in_order = seat.reading_head.lock().await;
-    let clone = LaneClone::of(hub, &seat.name);
-    let taken = clone.take(&hub.engine.state(), "send", &[]).await;
-    let tip = taken.map_err(|error| Refusal::Invalid(format!("Your HEAD cannot be read: {error:#}")))?;
-    hub.engine.send(Command::Offer { session: seat.session, summary, offered: clone.offered(tip).await? }).await
+    let seat = occupant(hub, actor)?;
+    let (_in_order, clone) = (seat.reading_head.lock().await, LaneClone::of(hub, &seat.name));
+    let offered = clone.offered(head_of(&clone).await?).await?;
+    hub.engine.send(Command::Offer { session: seat.session, summary, offered }).await
+}
+
+/// Every clone can read a commit that the mirror has. It is not applied, since it could overwrite the other's work.
+pub async fn hand_off(hub: &Hub, actor: &Actor, lane: String, path: &str, words: &str) -> Result<Reply> {
+    let (seat, path) = (occupant(hub, actor)?, scope::normal(path));
+    if lane == seat.name {
+        bail!(Refusal::Invalid("That is your own lane.".into()));
+    }
+    let commit = head_of(&LaneClone::of(hub, &seat.name)).await?.head.commit;
+    let (tree, wanted) = (commit.clone(), path.clone());
+    if !hub.mirror.with(move |objects| Ok(objects.has_path(&tree, &wanted))).await? {
+        bail!(Refusal::Invalid(format!("Your HEAD has no {path}. Commit it first.")));
+    }
+    let text = format!(
+        "Unproved work, {path}@{commit}. `git checkout {commit} -- {}` takes it. {words}",
+        shlex::try_quote(&path)?
+    );
+    hub.engine.send(Command::Tell { from: seat.name.clone(), lane, text, now: false }).await
 }

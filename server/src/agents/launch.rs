@@ -12,7 +12,7 @@ use super::transcripts::Transcript;
 use super::watch::{Ended, Watch};
 use crate::gateway::Upstream;
 use crate::hub::Hub;
-use crate::sandbox::{Launch, Network, Place};
+use crate::sandbox::{GIVEN, Launch, Network, Place};
 use crate::secrets;
 
 /// So that sessions give way to the engine's measurements. Linux schedules each session of processes as a group.
@@ -22,7 +22,8 @@ const AT_THE_LOWEST_PRIORITY: &str =
 fn invocation(hub: &Hub, config: &Config, member: &Member, task: Task, brief: &str, key: &str) -> Result<Invocation> {
     let (route, url) = (config.route(member), format!("{}/gateway", hub.url));
     let gateway = route.provider.as_ref().map(|provider| Gateway { url: &url, key, provider });
-    let request = Request { member, model: route.model.as_deref(), may_write: task == Task::Work, brief, gateway };
+    let may_write = task == Task::Work || task.may_write() && member.runner != "api";
+    let request = Request { member, model: route.model.as_deref(), may_write, brief, gateway };
     let mut invocation = runners::named(&member.runner)?.invocation(&request)?;
     invocation.argv.extend(member.args.iter().cloned());
     Ok(invocation)
@@ -62,7 +63,7 @@ impl Agent<'_> {
         let Invocation { argv, env, files, has_its_brief } =
             invocation(hub, config, member, session.task, &brief, &pass.token)?;
 
-        let mut launch = Launch { read_only: session.task != Task::Work, ..Launch::configured(config, argv) };
+        let mut launch = Launch { read_only: !session.task.may_write(), ..Launch::configured(config, argv) };
         launch.argv.splice(0..0, ["sh", "-c", AT_THE_LOWEST_PRIORITY, "sh"].map(String::from));
         if launch.network == Network::None {
             launch.network = Network::Engine;
@@ -84,6 +85,7 @@ impl Agent<'_> {
             ("CONCLAVE_ROLE", session.task.role().into()),
             ("CONCLAVE_NAME", session.seat.name.clone()),
             ("CONCLAVE_SESSION", session.number.to_string()),
+            ("CONCLAVE_LOCK_DIR", format!("{GIVEN}/cache")),
             ("CONCLAVE_LOCAL", "1".into()),
             ("CONCLAVE_PROMPT_FILE", BRIEF_FILE.into()),
             ("CONCLAVE_URL", hub.url.clone()),

@@ -17,6 +17,7 @@ use crate::hub::Hub;
 use crate::secrets;
 use crate::supervisor::caught;
 
+pub const UNSAVED: &str = "its work is in its clone, but could not be committed";
 /// How long a session's report waits for its last calls, so that it shows their cost.
 const SETTLING: Duration = Duration::from_secs(1);
 
@@ -43,7 +44,10 @@ pub async fn run_session(hub: &Hub, id: SessionId) {
     if session.task == Task::Work
         && let Err(error) = caught(keep_work(hub, session, start, &mut report)).await
     {
-        report.outcome = failed(error.context("its work is in its clone, but could not be committed"));
+        report.outcome = failed(error.context(UNSAVED));
+    }
+    if let Err(error) = crate::actions::release(hub, &session.seat.name, "").await {
+        tracing::error!("cannot release the claims of {}: {error:#}", session.seat.name);
     }
     let settled = hub.engine.until(|state| state.calls.values().all(|call| call.session != id).then_some(()));
     tokio::time::timeout(SETTLING, settled).await.ok();

@@ -115,15 +115,9 @@ impl Bench<'_> {
         copy.remove().await;
 
         let seconds = ran.seconds - measure.serve.as_ref().and(ran.first_stderr_s).unwrap_or(0.0);
-        let Some(pattern) = &measure.pattern else {
-            return Ok(Sample {
-                value: seconds * measure.units_per_second().context("the unit is not one of time")?,
-                seconds,
-            });
-        };
-        let number = match ran.stdout_was_cut {
+        let number = match ran.stdout_was_cut && measure.pattern.is_some() {
             true => Err(format!("printed more than the limit of {} MB", MAX_OUTPUT_BYTES >> 20)),
-            false => reading::number(&reading::pattern(pattern)?, &String::from_utf8_lossy(&ran.stdout)),
+            false => value_of(measure, &String::from_utf8_lossy(&ran.stdout), seconds)?,
         };
         // The cause quotes the output, and lanes read it.
         let number = number.map_err(|cause| {
@@ -131,6 +125,14 @@ impl Bench<'_> {
         });
         Ok(Sample { value: number.map_err(|cause| failed(MEASUREMENT, &measure.command, &cause, &ran))?, seconds })
     }
+}
+
+/// The number of one run, or what is wrong with its output.
+pub(super) fn value_of(measure: &Measure, output: &str, seconds: f64) -> Result<Result<f64, String>> {
+    Ok(match &measure.pattern {
+        Some(pattern) => reading::number(&reading::pattern(pattern)?, output),
+        None => Ok(seconds * measure.units_per_second().context("the unit is not one of time")?),
+    })
 }
 
 fn failed(name: &str, command: &str, cause: &str, ran: &Ran) -> Failed {

@@ -176,8 +176,7 @@ impl Bench<'_> {
         files: &[FileChange],
         proof: &mut Proof,
     ) -> Option<(Hold, String)> {
-        let config = &self.state.config;
-        let own_paths = config.cardinal(&win.lane).map_or(&[][..], |member| &member.paths);
+        let own_paths = &self.state.cardinal(&win.lane).map(|member| member.paths).unwrap_or_default();
         let signs = [
             ("changes protected ", protected, Some(Hold::ProtectedFiles)),
             ("", tampering::weakened_tests(files), Some(Hold::Suspect)),

@@ -26,24 +26,9 @@ pub struct Trials(Mutex<Option<(Arc<Mutex<Trial>>, AbortHandle)>>);
 impl Trials {
     /// `state` holds only the config and the base to try.
     pub fn begin(&self, hub: Arc<Hub>, state: State) {
-        let (verify, measure) = (&state.config.verify, state.config.measure.as_ref());
-        let step = |name, command: &String| TrialStep { name, command: command.clone(), ..TrialStep::default() };
-        let steps =
-            verify.setup.iter().map(|it| step(super::SETUP, it)).chain(verify.gates.iter().map(|it| step("Gate", it)));
-        let steps = steps.chain(measure.map(|it| step(BENCHMARK, &it.command))).collect();
-        let trial = Arc::new(Mutex::new(Trial { steps, ..Trial::default() }));
+        let trial = Arc::new(Mutex::new(not_yet_run(&state)));
         let shown = trial.clone();
-        let task = tokio::spawn(async move {
-            let job = Job::Baseline { tree: state.run.base.tree.clone(), checks: 0 };
-            let result = Bench { hub: &hub, state: &state, job: &job }.try_out(&trial).await;
-            change(&trial, |trial| {
-                if let Some((step, error)) = trial.steps.iter_mut().find(|step| step.result.is_none()).zip(result.err())
-                {
-                    step.result = Some(Err(format!("{error:#}")));
-                }
-                trial.is_over = true;
-            });
-        });
+        let task = tokio::spawn(async move { run(&hub, &state, &trial).await });
         self.end();
         change(&self.0, |latest| *latest = Some((shown, task.abort_handle())));
     }
@@ -58,6 +43,31 @@ impl Trials {
             latest.take_if(|(_, task)| !task.is_finished()).inspect(|(_, task)| task.abort());
         });
     }
+}
+
+pub async fn try_once(hub: &Hub, state: &State) -> Trial {
+    let trial = Mutex::new(not_yet_run(state));
+    run(hub, state, &trial).await;
+    change(&trial, std::mem::take)
+}
+
+fn not_yet_run(state: &State) -> Trial {
+    let (verify, measure) = (&state.config.verify, state.config.measure.as_ref());
+    let step = |name, command: &String| TrialStep { name, command: command.clone(), ..TrialStep::default() };
+    let steps =
+        verify.setup.iter().map(|it| step(super::SETUP, it)).chain(verify.gates.iter().map(|it| step("Gate", it)));
+    Trial { steps: steps.chain(measure.map(|it| step(BENCHMARK, &it.command))).collect(), ..Trial::default() }
+}
+
+async fn run(hub: &Hub, state: &State, trial: &Mutex<Trial>) {
+    let job = Job::Baseline { tree: state.run.base.tree.clone(), checks: 0 };
+    let result = Bench { hub, state, job: &job }.try_out(trial).await;
+    change(trial, |trial| {
+        if let Some((step, error)) = trial.steps.iter_mut().find(|step| step.result.is_none()).zip(result.err()) {
+            step.result = Some(Err(format!("{error:#}")));
+        }
+        trial.is_over = true;
+    });
 }
 
 fn change<T, R>(shared: &Mutex<T>, work: impl FnOnce(&mut T) -> R) -> R {
@@ -83,7 +93,9 @@ impl Bench<'_> {
             let output =
                 output.ok().with_context(|| format!("was stopped after {}", show::duration(limit.as_secs_f64())))??;
             let seconds = started.elapsed().as_secs_f64();
-            if step.name == BENCHMARK {
+            if let (BENCHMARK, Some(measure)) = (step.name, &self.state.config.measure) {
+                let value = super::commands::value_of(measure, &output, seconds)?;
+                change(trial, |trial| trial.value = Some(value));
                 let from = shown_from(&output);
                 let mut found = tokio::task::spawn_blocking(move || choices(&output, from)).await?;
                 found.iter_mut().for_each(|it| it.range = it.range.start - from..it.range.end - from);

@@ -10,7 +10,7 @@ use futures_util::TryStreamExt;
 
 use super::run::{configure, failure_of, print_checks};
 use super::server::connect;
-use super::terminal::{say, table, wait};
+use super::terminal::{say, say_json, table, wait};
 use crate::client::Client;
 use crate::daemon::Home;
 use crate::git::Git;
@@ -73,7 +73,7 @@ async fn read_store() -> Result<Store> {
     Store::read(&Project::require().await?.private).await
 }
 
-pub async fn ideas(words: Vec<String>, send: Option<Vec<String>>) -> Result<()> {
+pub async fn ideas(words: Vec<String>, send: Option<Vec<String>>, json: bool) -> Result<()> {
     if let Some([idea, lane]) = send.as_deref() {
         let idea =
             IdeaId(idea.trim_start_matches('#').parse().with_context(|| format!("`{idea}` is not an idea's number"))?);
@@ -83,6 +83,9 @@ pub async fn ideas(words: Vec<String>, send: Option<Vec<String>>) -> Result<()> 
     }
     let query = words.join(" ");
     let found = read_store().await?.search(|idea: &Idea| idea.matches(&query)).await?;
+    if json {
+        return say_json(&found);
+    }
     if found.is_empty() {
         say("There are no such ideas. `conclave devils` asks for some.");
     }
@@ -113,8 +116,7 @@ pub async fn cost(json: bool, csv: bool) -> Result<()> {
         };
         let cuts: serde_json::Map<_, _> =
             cost.cuts().map(|(name, cut)| (name.to_lowercase(), shares(cut).into())).into_iter().collect();
-        say(serde_json::to_string_pretty(&cuts)?);
-        return Ok(());
+        return say_json(&cuts);
     }
     say(format!(
         "Spent {}, of which {} is estimated. The budget is {}.",

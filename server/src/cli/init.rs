@@ -4,12 +4,22 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use conclave_engine::config::CONFIG_FILE;
-use conclave_protocol::Answers;
+use conclave_protocol::{Answers, DEAN};
 
 use super::terminal::{ask, confirm, say};
 use crate::git::{Git, UserRepo};
-use crate::goal;
 use crate::project::Project;
+use crate::{agents, coord, goal};
+
+/// Each provider whose key is looked for, with the model that it is given as a Devil.
+const DEVILS: [(&str, &str); 6] = [
+    ("openrouter", "deepseek/deepseek-r1"),
+    ("anthropic", "claude-opus-5-5"),
+    ("openai", "gpt-5"),
+    ("gemini", "gemini-3.1-pro-preview"),
+    ("deepseek", "deepseek-reasoner"),
+    ("groq", "moonshotai/kimi-k2-instruct"),
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -77,10 +87,20 @@ pub async fn init(args: Args) -> Result<()> {
     );
     let mut document = goal::new_document(&project).await?;
     goal::fill(&mut document, &answers(&args, goal::suggest::commands(&project).await.answers())?)?;
-    for seat in cardinals(&args)? {
-        goal::seats::add(&mut document, "cardinals", &seat)?;
+    let cardinals = cardinals(&args)?;
+    for seat in &cardinals {
+        goal::seats::add(&mut document, "cardinals", seat)?;
+    }
+    if args.agent.is_none() {
+        let mut dean = cardinals[0].clone();
+        dean.remove("name");
+        goal::seats::add(&mut document, DEAN, &dean)?;
+        add_devils(&mut document, &dean["runner"])?;
     }
     goal::write(&project, &document)?;
+    let config = project.config()?;
+    agents::write_playbooks(&project, &config)?;
+    coord::write_missing(&project, &config.conclave.name)?;
     say(format!("Wrote {}", project.config_path().display()));
     say(
         "`conclave check` tries it and shows the baseline, spending nothing. `conclave start` also sets the team to work.",
@@ -186,4 +206,34 @@ fn cardinals(args: &Args) -> Result<Vec<Answers>> {
     seat.extend(args.model.clone().map(|model| ("model".into(), model)));
     let named = |number| seat.clone().into_iter().chain([("name".into(), format!("cardinal-{number}"))]).collect();
     Ok((1..=count).map(named).collect())
+}
+
+/// A provider for each key that is set, Devils on the first two, and one on another installed CLI.
+fn add_devils(document: &mut toml_edit::DocumentMut, own_runner: &str) -> Result<()> {
+    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let mut devils = Vec::new();
+    for (provider, model) in
+        DEVILS.into_iter().filter(|(name, _)| variable(&format!("{}_API_KEY", name.to_uppercase())).is_some())
+    {
+        let model = variable("OPENAI_MODEL").filter(|_| provider == "openai").unwrap_or(model.into());
+        let devil = goal::answers([("name", &format!("{provider}-devil")), ("provider", provider), ("model", &model)]);
+        goal::seats::declare_provider(document, &devil)?;
+        if let Some(url) = variable("OPENAI_BASE_URL").filter(|_| provider == "openai") {
+            document["providers"]["openai"]["base_url"] = toml_edit::value(url);
+        }
+        devils.extend((devils.len() < 2).then_some(devil));
+    }
+    for agent in goal::suggest::agents()
+        .iter()
+        .filter(|it| it.is_ready() && it.runner != own_runner && ["codex", "gemini"].contains(&it.runner))
+    {
+        let mut devil = goal::seats::run_by(agent);
+        devil.insert("name".into(), format!("{}-devil", agent.runner));
+        devils.extend(devils.iter().all(|other| other["name"] != devil["name"]).then_some(devil));
+    }
+    for devil in devils.iter().take(3) {
+        goal::seats::add(document, "devils", devil)?;
+        say(format!("{} will see the team's notes and review its changes.", devil["name"]));
+    }
+    Ok(())
 }

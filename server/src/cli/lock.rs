@@ -1,10 +1,13 @@
 //! `conclave lock`: runs a command while it holds a lock.
 
+use std::fs::File;
+
 use anyhow::{Context, Result};
 use futures_util::StreamExt;
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::server::connect;
+use super::server::{connect, seat_address};
+use crate::project::Project;
 
 /// Lists the locks that a process's callers hold, which it must not wait for.
 pub const HELD: &str = "CONCLAVE_LOCKS_HELD";
@@ -13,11 +16,12 @@ const LAPSED: i32 = 124;
 
 pub async fn lock(name: String, argv: Vec<String>) -> Result<()> {
     let held = std::env::var(HELD).unwrap_or_default();
-    let mut lease = None;
+    let (mut lease, mut _file) = (None, None);
     if !held.split(',').any(|it| it == name || it == "*") {
         let mut socket = connect().await?.socket(&format!("locks/{}", hex::encode(&name))).await?;
         socket.next().await.context("The server stopped before the lock was free.")??;
         lease = Some(socket);
+        _file = lock_file(&name).await?;
     }
     let mut command = tokio::process::Command::new(&argv[0]);
     let mut child = command
@@ -40,4 +44,18 @@ pub async fn lock(name: String, argv: Vec<String>) -> Result<()> {
         }
     };
     std::process::exit(code)
+}
+
+/// Scripts that were written for conclave-team wait on this file, and so can other repositories.
+async fn lock_file(name: &str) -> Result<Option<File>> {
+    if seat_address().is_some() || name.contains('/') {
+        return Ok(None);
+    }
+    let folder = match std::env::var_os("CONCLAVE_LOCK_DIR") {
+        Some(folder) => folder.into(),
+        None => Project::require().await?.visible_folder()?.join("run"),
+    };
+    std::fs::create_dir_all(&folder)?;
+    let file = File::options().create(true).append(true).open(folder.join(format!("{name}.lock")))?;
+    Ok(Some(tokio::task::spawn_blocking(move || file.lock().map(|()| file)).await??))
 }

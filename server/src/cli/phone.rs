@@ -1,13 +1,13 @@
-//! `conclave open --phone` and `conclave devices`.
+//! Who else may come in: `conclave open --phone`, `conclave devices` and `conclave tokens`.
 
 use anyhow::{Result, bail};
-use conclave_protocol::{Device, Reach, show};
+use conclave_protocol::{Device, Reach, Token, show};
 use qrcode::QrCode;
 use qrcode::render::unicode::Dense1x2;
 use serde_json::{Value, json};
 
 use super::server::connect;
-use super::terminal::say;
+use super::terminal::{say, say_json, table};
 use crate::clock;
 
 pub async fn pair(origin: Option<String>, listen: bool) -> Result<()> {
@@ -29,12 +29,15 @@ pub async fn pair(origin: Option<String>, listen: bool) -> Result<()> {
     Ok(())
 }
 
-pub async fn devices(revoke: Option<u32>) -> Result<()> {
+pub async fn devices(revoke: Option<u32>, json: bool) -> Result<()> {
     let client = connect().await?;
     if let Some(id) = revoke {
         client.post::<Value>(&format!("devices/{id}/revoke")).await?;
     }
     let devices: Vec<Device> = client.get("devices").await?;
+    if json {
+        return say_json(&devices);
+    }
     for Device { id, name, since, gets_pings } in &devices {
         say(format!(
             "{id:>3}  {name}, logged in {} ago{}",
@@ -45,5 +48,33 @@ pub async fn devices(revoke: Option<u32>) -> Result<()> {
     if devices.is_empty() {
         say("No browser is logged in.");
     }
+    Ok(())
+}
+
+pub async fn tokens(new: Option<String>, may_act: bool, revoke: Option<u32>, json: bool) -> Result<()> {
+    let client = connect().await?;
+    if let Some(name) = new {
+        say(client.send::<String>("tokens", &json!({"name": name, "may_act": may_act})).await?);
+        return Ok(());
+    }
+    if let Some(id) = revoke {
+        client.post::<()>(&format!("tokens/{id}/revoke")).await?;
+    }
+    let tokens: Vec<Token> = client.get("tokens").await?;
+    if json {
+        return say_json(&tokens);
+    }
+    if tokens.is_empty() {
+        say("There are no tokens. `conclave tokens --new NAME` makes one.");
+    }
+    let row = |it: Token| {
+        [
+            it.id.to_string(),
+            it.name,
+            if it.may_act { "acts as you" } else { "only reads" }.into(),
+            clock::stamp(it.since),
+        ]
+    };
+    table(&tokens.into_iter().map(row).collect::<Vec<_>>());
     Ok(())
 }

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 use conclave_protocol::*;
 
-use super::read::way_on;
 use super::server::{connect, seat_address};
+use super::status::way_on;
 use super::terminal::{say, wait};
 use crate::client::Client;
 use crate::git::Git;
@@ -23,9 +23,21 @@ pub async fn offer(summary: String) -> Result<()> {
     Ok(())
 }
 
+pub async fn hand_off(lane: String, path: &std::path::Path, text: String) -> Result<()> {
+    let address = seat_address().context("Only a Cardinal can hand off its work, from inside its session.")?;
+    let git = |args: &[&str]| Git::at(".".as_ref()).arg("--literal-pathspecs").args(args).arg("--").arg(path).text();
+    let changed = git(&["status", "--porcelain"]).await?;
+    ensure!(changed.is_empty(), "{} has changes that are not committed. Commit them first.", path.display());
+    let top = std::path::PathBuf::from(Git::at(".".as_ref()).args(["rev-parse", "--show-toplevel"]).text().await?);
+    let whole = path.canonicalize().with_context(|| format!("There is no {}", path.display()))?;
+    let path = whole.strip_prefix(top)?.to_string_lossy().into_owned();
+    Client::new(address)?.act(&Action::Handoff { lane: lane.clone(), path, text }).await?;
+    say(format!("It is in the next brief of {lane}."));
+    Ok(())
+}
+
 pub async fn tell(action: Action, done: &str) -> Result<()> {
-    connect().await?.act(&action).await?;
-    say(done);
+    say(connect().await?.act(&action).await?.note.as_deref().unwrap_or(done));
     Ok(())
 }
 
@@ -50,6 +62,7 @@ pub async fn approve(id: &str, only: bool) -> Result<()> {
     match id.split_once(':') {
         Some(("login", provider)) => return client.act(&Action::Retry { provider: provider.into() }).await.map(drop),
         Some(("question", _)) => return answer(id, "Yes.".into()).await,
+        Some(("dean", proposal)) => return super::dean::accept(&client, proposal).await,
         Some(("lane", lane)) => return super::run::resume(vec![lane.into()]).await,
         _ => {}
     }
@@ -142,10 +155,14 @@ pub async fn reject(id: &str, reason: String) -> Result<()> {
     if id.starts_with("question:") {
         return answer(id, format!("No. {reason}")).await;
     }
+    if let Some(proposal) = id.strip_prefix("dean:") {
+        let (counsel, proposal) = super::dean::proposal_id(proposal)?;
+        return tell(Action::Dismiss { counsel, proposal }, "Dismissed.").await;
+    }
     let client = connect().await?;
     if id == "finish" {
         client.act(&Action::KeepGoing).await?;
-        client.act(&Action::Post { section: Section::Decisions, text: reason }).await?;
+        client.act(&Action::Post { section: Section::Decisions, text: reason, from: None }).await?;
         say("The team goes on beyond the finish line.");
     } else {
         client.act(&Action::Reject { win: win_id(id)?, reason }).await?;

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use conclave_protocol::*;
 
-use super::read;
 use super::server::{browse, connect, connect_to, seat_address};
-use super::terminal::{self, say, table, wait};
+use super::source::Source;
+use super::status::way_on;
+use super::terminal::{self, Style, say, say_in, table, wait};
 use crate::client::Client;
 use crate::daemon::Home;
 use crate::git::UserRepo;
@@ -16,6 +17,7 @@ use crate::{clock, demo};
 
 pub async fn check() -> Result<()> {
     let (_, snapshot) = configure_and_report(&Project::require().await?, Action::Check).await?;
+    snapshot.run.warnings().for_each(|warning| say(format!("! {warning}")));
     say(match snapshot.run.phase {
         Phase::Running => "The run is under way, and has taken in conclave.toml.",
         _ => "Nothing has been spent. `conclave start` sets the team to work.",
@@ -27,13 +29,20 @@ pub async fn start(lanes: Vec<String>, new_providers: bool) -> Result<()> {
     let action = Action::Start { lanes, new_providers };
     match seat_address() {
         Some(address) => Client::new(address)?.act(&action).await.map(drop),
-        None => start_in(&Project::require().await?, action).await.map(drop),
+        None => {
+            let project = Project::require().await?;
+            let config = project.config()?;
+            match config.cardinals.is_empty() && config.dean.is_some() && !config.conclave.goal.trim().is_empty() {
+                true => super::dean::ask("Plan a run for the goal.".into()).await,
+                false => start_in(&project, action).await.map(drop),
+            }
+        }
     }
 }
 
 /// Unlike `start`, it never begins a new run with a new budget.
 pub async fn resume(lanes: Vec<String>) -> Result<()> {
-    let phase = read::snapshot().await?.run.phase;
+    let phase = Source::find().await?.snapshot().await?.run.phase;
     ensure!(phase != Phase::Ended, "The run has ended. `conclave start` begins a new one, with a new budget.");
     start(lanes, false).await
 }
@@ -46,6 +55,7 @@ async fn start_in(project: &Project, action: Action) -> Result<Client> {
         snapshot.lanes.iter().filter(|lane| lane.pause.is_none() || lane.running().is_some()).collect();
     let seats = started.iter().map(|lane| (&lane.seat, Task::Work.role()));
     let seats = seats
+        .chain(run.dean.iter().filter(|_| config.dean.is_some()).map(|seat| (seat, DEAN)))
         .chain(run.devils.iter().map(|seat| (seat, "devil")))
         .chain(run.reviewer.iter().map(|seat| (seat, "reviewer")));
     table(
@@ -59,13 +69,10 @@ async fn start_in(project: &Project, action: Action) -> Result<Client> {
             run.base_branch
         ));
     }
-    if config.dean.is_some() {
-        say("This version reads [dean] in conclave.toml, but does not act on it.");
-    }
     run.warnings().for_each(|warning| say(format!("! {warning}")));
     let held_back = snapshot.lanes.iter().find(|lane| matches!(lane.pause, Some(Pause::SessionLimit | Pause::Cap(_))));
     match (run.halt, held_back) {
-        (Some(halt), _) => bail!("The team is not working, as {}. {}", halt.describe(), read::way_on(halt)),
+        (Some(halt), _) => bail!("The team is not working, as {}. {}", halt.describe(), way_on(halt)),
         (None, Some(lane)) if started.is_empty() => {
             bail!(
                 "Nobody is working: {} is {}. Raise that in conclave.toml.",
@@ -103,7 +110,14 @@ async fn configure_and_report(project: &Project, action: Action) -> Result<(Clie
 }
 
 pub fn print_checks(checks: &[Check]) {
-    checks.iter().for_each(|check| say(format!("{} {}: {}", check.result.mark(), check.name, check.detail)));
+    for Check { name, result, detail, .. } in checks {
+        let style = match result {
+            CheckResult::Passed => Style::Good,
+            CheckResult::Failed => Style::Bad,
+            CheckResult::Flagged | CheckResult::NotRun => Style::Warning,
+        };
+        say_in(style, result.mark(), &format!(" {name}: {detail}"));
+    }
 }
 
 pub fn failure_of(check: &Check) -> String {
@@ -111,7 +125,7 @@ pub fn failure_of(check: &Check) -> String {
     format!("{}: {}{output}", check.name, check.detail)
 }
 
-fn report(run: &Run, baseline: &Baseline) -> Result<()> {
+pub fn report(run: &Run, baseline: &Baseline) -> Result<()> {
     if let Some(check) = baseline.checks.iter().find(|check| check.failed()) {
         bail!("The check of {} failed, so nothing was started. {}", run.base_branch, failure_of(check));
     }
@@ -169,17 +183,6 @@ pub async fn set_budget(BudgetArgs { usd, hours, day_usd, day_hours, lane_usd, l
     client.act(&Action::SetBudget(Caps { usd, hours, day_usd, day_hours, lane_usd, lane_hours })).await?;
     let run = client.get::<Snapshot>("snapshot").await?.run;
     say(format!("The budget is {}. {} is spent.", run.budget.describe(), run.spent.total));
-    Ok(())
-}
-
-pub async fn end(now: bool) -> Result<()> {
-    let client = connect().await?;
-    client.act(&Action::End { now }).await?;
-    let what = if now { "Saving the sessions' work" } else { "Waiting for sessions; `conclave end --now` ends them" };
-    read::print_status(
-        &wait(&client, what, |snapshot| snapshot.lanes.iter().all(|lane| lane.running().is_none())).await?,
-        true,
-    );
     Ok(())
 }
 

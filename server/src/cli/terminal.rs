@@ -14,6 +14,28 @@ pub fn say(text: impl AsRef<str>) {
     writeln!(std::io::stdout(), "{}", show::inert(text.as_ref())).ok();
 }
 
+/// These stay plain off a terminal, and under NO_COLOR.
+#[derive(Clone, Copy)]
+pub enum Style {
+    Heading = 1,
+    Bad = 31,
+    Good = 32,
+    Warning = 33,
+}
+
+pub fn say_in(style: Style, start: &str, rest: &str) {
+    writeln!(anstream::stdout(), "\x1b[{}m{}\x1b[0m{}", style as u8, show::inert(start), show::inert(rest)).ok();
+}
+
+pub fn complain(error: &anyhow::Error) {
+    anstream::eprintln!("\x1b[{}merror:\x1b[0m {}", Style::Bad as u8, show::inert(&format!("{error:#}")));
+}
+
+pub fn say_json(value: &impl serde::Serialize) -> Result<()> {
+    say(serde_json::to_string_pretty(value)?);
+    Ok(())
+}
+
 /// An empty answer, or the end of input, takes the default.
 pub fn ask(question: &str, default: &str) -> Result<String> {
     let hint = if default.is_empty() { String::new() } else { format!(" [{default}]") };

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use conclave_protocol::{Branch, Head, Oid, Time, Trees, Win, WinId, notes_file, show, state_file};
 use git2::{Commit, FileMode, Signature, Tree, TreeWalkMode, TreeWalkResult};
 
@@ -10,7 +10,7 @@ use super::Identity;
 use crate::secrets;
 
 pub const SYNC_MESSAGE: &str = "Take in conclave-best";
-const LISTED_COMMITS: usize = 20;
+const OUTLINED_PATHS: usize = 150;
 const MAX_TEXT_CHARS: usize = 50_000;
 
 pub struct Objects {
@@ -84,6 +84,29 @@ impl Objects {
         Ok(ours(builder.write()?))
     }
 
+    /// A tree with these plain files of `source`, none of which it has yet.
+    pub fn with_new_files(&self, tree: &Oid, source: &Oid, paths: &[String]) -> Result<Oid> {
+        let mut builder = git2::build::TreeUpdateBuilder::new();
+        for path in paths {
+            let is_taken = Path::new(path).ancestors().any(|it| {
+                self.tree(tree)
+                    .and_then(|tree| Ok(tree.get_path(it)?))
+                    .is_ok_and(|entry| it == Path::new(path) || entry.kind() != Some(git2::ObjectType::Tree))
+            });
+            ensure!(!is_taken, "{path} exists already. Only new files can be added.");
+            let entry = self
+                .tree(source)?
+                .get_path(Path::new(path))
+                .ok()
+                .with_context(|| format!("{path} was not written."))?;
+            let mode = [FileMode::Blob, FileMode::BlobExecutable]
+                .into_iter()
+                .find(|mode| i32::from(*mode) == entry.filemode());
+            builder.upsert(path, entry.id(), mode.with_context(|| format!("{path} is not a plain file."))?)?;
+        }
+        Ok(ours(builder.create_updated(&self.repo, &self.tree(tree)?)?))
+    }
+
     pub fn commit(&self, tree: &Oid, parents: &[&Oid], message: &str, at: Time) -> Result<Oid> {
         let signature = Signature::new(&self.identity.name, &self.identity.email, &git2::Time::new(at.0 / 1000, 0))?;
         let parents = parents.iter().map(|parent| self.find_commit(parent)).collect::<Result<Vec<_>>>()?;
@@ -138,7 +161,7 @@ impl Objects {
     }
 
     /// What a lane's branch has that the base has not.
-    pub fn branch(&self, head: &Oid, base: &Oid, lane: &str) -> Result<Branch> {
+    pub fn branch(&self, head: &Oid, base: &Oid, lane: &str, commits: usize) -> Result<Branch> {
         let mut walk = self.repo.revwalk()?;
         walk.simplify_first_parent()?;
         walk.push(head.0.parse()?)?;
@@ -146,7 +169,7 @@ impl Objects {
         Ok(Branch {
             state: self.text(head, &state_file(lane)),
             notes: self.text(head, &notes_file(lane)),
-            commits: walk.take(LISTED_COMMITS).map(|id| self.head(&ours(id?), "")).collect::<Result<_>>()?,
+            commits: walk.take(commits).map(|id| self.head(&ours(id?), "")).collect::<Result<_>>()?,
         })
     }
 
@@ -170,6 +193,20 @@ impl Objects {
         }
         landed.reverse();
         Ok(landed)
+    }
+
+    /// The first paths of a tree's top two levels.
+    pub fn outline(&self, tree: &Oid) -> Result<Vec<String>> {
+        let mut paths = Vec::new();
+        self.tree(tree)?.walk(TreeWalkMode::PreOrder, |folder, entry| {
+            let slash = if entry.kind() == Some(git2::ObjectType::Tree) { "/" } else { "" };
+            paths.push(show::one_line(&format!("{folder}{}{slash}", String::from_utf8_lossy(entry.name_bytes()))));
+            if folder.is_empty() { TreeWalkResult::Ok } else { TreeWalkResult::Skip }
+        })?;
+        paths.sort_by_key(|path| path.trim_end_matches('/').contains('/'));
+        paths.truncate(OUTLINED_PATHS);
+        paths.sort();
+        Ok(paths)
     }
 
     pub fn submodules(&self, commit: &Oid) -> Result<Vec<(PathBuf, Oid)>> {

@@ -1,5 +1,6 @@
 //! Turns a person's answers into conclave.toml, for the pages and for `conclave init` alike.
 
+pub mod edit;
 mod keys;
 pub mod seats;
 pub mod suggest;

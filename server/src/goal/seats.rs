@@ -3,12 +3,12 @@
 use anyhow::{Context, Result, ensure};
 use conclave_engine::Refusal;
 use conclave_engine::config::{self, Provider};
-use conclave_protocol::{Agent, Answers};
-use toml_edit::{ArrayOfTables, DocumentMut, Item, Table};
+use conclave_protocol::{Agent, Answers, DEAN};
+use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TableLike};
 
 use super::keys::{self, Kind};
 
-pub const ROLES: [&str; 4] = ["cardinals", "devils", "reviewers", "spares"];
+pub const ROLES: [&str; 5] = ["cardinals", DEAN, "devils", "reviewers", "spares"];
 const KEYS: [(&str, Kind); 9] = [
     ("name", Kind::Text),
     ("runner", Kind::Text),
@@ -42,7 +42,7 @@ fn tables<'a>(document: &'a mut DocumentMut, role: &str) -> Result<&'a mut Array
 /// A role's members as the engine reads them, with their default names and runners.
 fn members(document: &DocumentMut, role: &str) -> Result<Vec<config::Member>> {
     let config = config::parse(&document.to_string()).map_err(|error| anyhow::anyhow!("{error}"))?;
-    let all = [config.cardinals, config.devils, config.reviewers, config.spares];
+    let all = [config.cardinals, config.dean.into_iter().collect(), config.devils, config.reviewers, config.spares];
     Ok(ROLES.into_iter().zip(all).find(|(name, _)| *name == role).map(|(_, members)| members).unwrap_or_default())
 }
 
@@ -53,7 +53,10 @@ fn find(document: &DocumentMut, role: &str, name: &str) -> Result<(usize, config
 
 pub fn read(document: &DocumentMut, role: &str, name: &str) -> Result<Answers> {
     let (index, member) = find(document, role, name)?;
-    let mut answers = keys::read(document[role][index].as_table_like().context("the member is not a table")?, &KEYS);
+    let mut answers = keys::read(
+        document[role].get(index).unwrap_or(&document[role]).as_table_like().context("the member is not a table")?,
+        &KEYS,
+    );
     answers.extend(super::answers([("name", name), ("runner", &member.runner)]));
     Ok(answers)
 }
@@ -61,18 +64,51 @@ pub fn read(document: &DocumentMut, role: &str, name: &str) -> Result<Answers> {
 pub fn add(document: &mut DocumentMut, role: &str, answers: &Answers) -> Result<()> {
     let mut table = Table::new();
     fill(&mut table, answers)?;
-    tables(document, role)?.push(table);
+    if role == DEAN {
+        ensure!(!document.contains_key(DEAN), "There is a Dean already.");
+        document.insert(DEAN, table.into());
+    } else {
+        tables(document, role)?.push(table);
+    }
     declare_provider(document, answers)
+}
+
+/// A new Cardinal that is run as the first one is, or else as the Dean is.
+pub fn add_lane(document: &mut DocumentMut, answers: &Answers) -> Result<()> {
+    let first = document.get("cardinals").and_then(|all| all.get(0));
+    let model = first
+        .or(document.get(DEAN))
+        .and_then(Item::as_table_like)
+        .context("no agent is named that could work a lane")?;
+    let mut table = Table::new();
+    table.insert("name", toml_edit::value(""));
+    for key in ["runner", "provider", "model", "command", "args", "env", "gateway", "family"] {
+        model
+            .get(key)
+            .and_then(|item| item.clone().into_value().ok())
+            .map(|value| table.insert(key, value.decorated(" ", "").into()));
+    }
+    keys::fill(&mut table, &KEYS, answers, "")?;
+    tables(document, "cardinals")?.push(table);
+    Ok(())
 }
 
 pub fn edit(document: &mut DocumentMut, role: &str, name: &str, changes: &Answers) -> Result<()> {
     let (index, _) = find(document, role, name)?;
-    fill(tables(document, role)?.get_mut(index).context("the member is gone")?, changes)?;
+    let table = match role {
+        DEAN => document[DEAN].as_table_like_mut(),
+        _ => tables(document, role)?.get_mut(index).map(|table| table as &mut dyn TableLike),
+    };
+    fill(table.context("the member is gone")?, changes)?;
     declare_provider(document, changes)
 }
 
 pub fn remove(document: &mut DocumentMut, role: &str, name: &str) -> Result<()> {
     let (members, (index, _)) = (members(document, role)?, find(document, role, name)?);
+    if role == DEAN {
+        document.remove(DEAN);
+        return Ok(());
+    }
     let tables = tables(document, role)?;
     // A default name counts from the top, and would pass to another member.
     for (table, member) in tables.iter_mut().zip(members).skip(index) {
@@ -87,7 +123,7 @@ pub fn remove(document: &mut DocumentMut, role: &str, name: &str) -> Result<()> 
     Ok(())
 }
 
-fn fill(table: &mut Table, changes: &Answers) -> Result<()> {
+fn fill(table: &mut dyn TableLike, changes: &Answers) -> Result<()> {
     keys::fill(table, &KEYS, changes, "")?;
     if changes.get("runner").is_some_and(|runner| runner != "custom") {
         table.remove("command");
@@ -96,7 +132,7 @@ fn fill(table: &mut Table, changes: &Answers) -> Result<()> {
 }
 
 /// Writes the table of a well-known provider that these answers name, if the file has none.
-fn declare_provider(document: &mut DocumentMut, answers: &Answers) -> Result<()> {
+pub fn declare_provider(document: &mut DocumentMut, answers: &Answers) -> Result<()> {
     let named = Provider::well_known().find(|(name, _)| answers.get("provider") == Some(name));
     let Some((name, provider)) = named else { return Ok(()) };
     let providers = document.entry("providers").or_insert_with(|| {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use conclave_engine::{Call, Changes, State};
-use conclave_protocol::{Event, Task};
+use conclave_protocol::{Event, Section, Task};
 use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::types::Json;
@@ -55,16 +55,15 @@ impl Store {
     pub async fn load(&self) -> Result<(State, i64)> {
         let snapshot = self.snapshot().await?;
         let ids: Option<Json<_>> = sqlx::query_scalar("SELECT body FROM ids").fetch_optional(&self.readers).await?;
-        let config = sqlx::query_scalar("SELECT body FROM configs WHERE run = ?").bind(snapshot.run.id.0);
-        let config: Option<Json<_>> = config.fetch_optional(&self.readers).await?;
         let calls: Vec<Json<Call>> =
             sqlx::query_scalar("SELECT body FROM calls WHERE open").fetch_all(&self.readers).await?;
         let state = State {
             ids: ids.map(|ids| ids.0).unwrap_or_default(),
-            config: Arc::new(config.map(|config| config.0).unwrap_or_default()),
+            config: Arc::new(self.config(snapshot.run.id).await?),
             advisers: self.open_advisers(snapshot.run.id).await?.into_iter().map(|it| (it.id, it)).collect(),
             rounds: snapshot.round.into_iter().filter(|round| round.file.is_none()).map(|it| (it.id, it)).collect(),
             ideas: snapshot.ideas.into_iter().filter(|idea| idea.state.is_open()).map(|it| (it.id, it)).collect(),
+            counsels: snapshot.counsels.into_iter().filter(|it| it.is_open()).map(|it| (it.id, it)).collect(),
             run: snapshot.run,
             lanes: snapshot.lanes,
             wins: snapshot.wins.into_iter().filter(|win| win.is_in_play()).map(|win| (win.id, win)).collect(),
@@ -86,6 +85,11 @@ impl Store {
                 Event::Session(it) => ("session", it.id.0, it.run, "", if it.end.is_none() { "open" } else { "" }),
                 Event::Round(round) => ("round", round.id.0, round.run, "", ""),
                 Event::Idea(idea) => ("idea", idea.id.0, idea.run, "", idea.state.word()),
+                Event::Counsel(it) => ("counsel", it.id.0, it.run, "", if it.is_open() { "open" } else { "" }),
+                Event::Post(it) if it.is_withdrawn => ("post", it.id.0, it.run, "", ""),
+                Event::Post(it) if it.section == Section::Claims => {
+                    ("post", it.id.0, it.run, it.sender.as_str(), it.section.noun())
+                }
                 Event::Post(post) => ("post", post.id.0, post.run, "", post.section.noun()),
             };
             let insert = sqlx::query("INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?)");

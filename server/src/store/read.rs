@@ -29,9 +29,10 @@ impl Store {
                 UNION SELECT seq FROM records WHERE kind = 'run' AND id = (SELECT id FROM present)
                 UNION SELECT seq FROM records WHERE kind = 'lane' AND run = (SELECT id FROM present)
                 UNION SELECT seq FROM records
-                      WHERE kind IN ('win', 'idea') AND run = (SELECT id FROM present) AND tag IN ('sent', 'checking', 'proved')
+                      WHERE kind IN ('win', 'idea', 'counsel') AND run = (SELECT id FROM present) AND tag IN ('open', 'sent', 'checking', 'proved')
                 UNION SELECT * FROM (SELECT seq FROM records WHERE kind = 'round' ORDER BY id DESC LIMIT 1)
-                UNION SELECT * FROM (SELECT seq FROM records WHERE kind = 'idea' ORDER BY id DESC LIMIT 30)
+                UNION SELECT * FROM (SELECT seq FROM records WHERE kind = 'counsel' ORDER BY id DESC LIMIT 10)
+               UNION SELECT * FROM (SELECT seq FROM records WHERE kind = 'idea' ORDER BY id DESC LIMIT 30)
                 UNION SELECT * FROM (SELECT seq FROM records
                       WHERE kind = 'win' AND run = (SELECT id FROM present) AND tag = 'merged' ORDER BY id DESC LIMIT ?1)
                 UNION SELECT * FROM (SELECT seq FROM records WHERE kind = 'win' ORDER BY id DESC LIMIT ?1)
@@ -52,6 +53,11 @@ impl Store {
         let mut snapshot = Snapshot::default();
         snapshot.apply(self.fetch(query.bind(run.0).bind(RECENT as u32)).await?);
         Ok(Some(snapshot).filter(|snapshot| snapshot.seq > 0))
+    }
+
+    pub async fn config(&self, run: RunId) -> Result<conclave_engine::config::Config> {
+        let query = sqlx::query_scalar("SELECT body FROM configs WHERE run = ?").bind(run.0);
+        Ok(query.fetch_optional(&self.readers).await?.map(|Json(config)| config).unwrap_or_default())
     }
 
     /// The latest that were started, the latest first.
@@ -169,11 +175,43 @@ impl Store {
         Ok(posts.into_iter().filter(|post| post.is_ping).collect())
     }
 
-    /// A page of the board, oldest first.
-    pub async fn posts_before(&self, run: RunId, before: PostId) -> Result<Vec<Post>> {
-        let query = query_as("SELECT seq, body FROM records WHERE kind = 'post' AND id < ? ORDER BY id DESC LIMIT ?");
-        let page: Vec<Post> = self.all(query.bind(before.0).bind(RECENT as u32)).await?;
+    /// A page of the board, oldest first. One section leaves out what is withdrawn.
+    pub async fn board(
+        &self,
+        run: RunId,
+        section: Option<Section>,
+        before: Option<PostId>,
+        limit: u32,
+    ) -> Result<Vec<Post>> {
+        let query = query_as(match section {
+            Some(_) => {
+                "SELECT seq, body FROM records WHERE kind = 'post' AND id < ?1 AND run = ?3 AND tag = ?4 ORDER BY id DESC LIMIT ?2"
+            }
+            None => "SELECT seq, body FROM records WHERE kind = 'post' AND id < ?1 ORDER BY id DESC LIMIT ?2",
+        });
+        let query = query.bind(before.map_or(u32::MAX, |id| id.0)).bind(limit);
+        let page: Vec<Post> =
+            self.all(if let Some(section) = section { query.bind(run.0).bind(section.noun()) } else { query }).await?;
         Ok(page.into_iter().rev().filter(|post| post.run == run).collect())
+    }
+
+    pub async fn post(&self, id: PostId) -> Result<Option<Post>> {
+        self.one(id.0).await
+    }
+
+    /// Those that are not released.
+    pub async fn claims_of(&self, run: RunId, sender: &str) -> Result<Vec<Post>> {
+        self.of_lane(run, sender, u32::MAX).await
+    }
+
+    /// The posts that have changed after an event, of the latest `kept`, each with the number of its change.
+    pub async fn posts_since(&self, seq: i64, kept: u32) -> Result<Vec<(i64, Post)>> {
+        let query: Query = query_as(match seq {
+            0 => "SELECT seq, body FROM records WHERE kind = 'post' AND seq > ? ORDER BY id DESC LIMIT ?",
+            _ => "SELECT seq, body FROM records WHERE +kind = 'post' AND seq > ? ORDER BY seq DESC LIMIT ?",
+        });
+        let rows = query.bind(seq).bind(kept).fetch_all(&self.readers).await?;
+        Ok(rows.into_iter().filter_map(|(seq, event)| Some((seq, Post::from_event(event.0)?))).collect())
     }
 
     /// The latest ideas or wins, of any run, that `wanted` picks. It reads back until it has a page of them.

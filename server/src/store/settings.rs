@@ -1,7 +1,7 @@
-//! What the server keeps beside the engine's state: logged-in browsers and a few settings.
+//! What the server keeps beside the engine's state: logged-in browsers, scripts' tokens and a few settings.
 
 use anyhow::Result;
-use conclave_protocol::{Device, PostId, Time};
+use conclave_protocol::{Device, PostId, Time, Token};
 
 use super::Store;
 use crate::clock;
@@ -91,6 +91,32 @@ impl Store {
     pub async fn subscribers(&self) -> Result<Vec<(u32, String, u32)>> {
         let query = sqlx::query_as("SELECT id, push, last_ping FROM logins WHERE push NOTNULL AND created_at >= ?");
         Ok(query.bind(oldest_login()).fetch_all(&self.readers).await?)
+    }
+
+    pub async fn add_token(&self, hash: &str, name: &str, may_act: bool) -> Result<()> {
+        let insert = sqlx::query("INSERT INTO tokens (hash, name, may_act, created_at) VALUES (?, ?, ?, ?)");
+        insert.bind(hash).bind(name).bind(may_act).bind(clock::now().0).execute(&self.writer).await?;
+        Ok(())
+    }
+
+    /// Whether it may act, if there is such a token.
+    pub async fn token(&self, hash: &str) -> Result<Option<bool>> {
+        Ok(sqlx::query_scalar("SELECT may_act FROM tokens WHERE hash = ?")
+            .bind(hash)
+            .fetch_optional(&self.readers)
+            .await?)
+    }
+
+    pub async fn tokens(&self) -> Result<Vec<Token>> {
+        let rows = sqlx::query_as("SELECT id, name, may_act, created_at FROM tokens ORDER BY id")
+            .fetch_all(&self.readers)
+            .await?;
+        Ok(rows.into_iter().map(|(id, name, may_act, at)| Token { id, name, may_act, since: Time(at) }).collect())
+    }
+
+    /// Whether there was one.
+    pub async fn remove_token(&self, id: u32) -> Result<bool> {
+        Ok(sqlx::query("DELETE FROM tokens WHERE id = ?").bind(id).execute(&self.writer).await?.rows_affected() > 0)
     }
 
     /// Whether there was one.

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use conclave_engine::State;
-use conclave_protocol::{BEST_BRANCH, Oid, Topic, WinId, lane_branch};
+use conclave_protocol::{BEST_BRANCH, Oid, Outcome, Topic, WinId, lane_branch};
 
 use super::base::best_commit;
 use crate::hub::Hub;
@@ -41,6 +41,24 @@ pub async fn show_now(hub: &Hub) {
     }
 }
 
+/// Pushes every branch once more, and says where the work is. It fails if any of it is not where it should be.
+pub async fn push_all(hub: &Hub) -> Result<String> {
+    let state = hub.engine.state();
+    for lane in &state.lanes {
+        if let Some(Outcome::Failed(cause)) = lane.last_end().map(|end| &end.outcome) {
+            ensure!(!cause.starts_with(crate::agents::UNSAVED), "{}: {cause}", lane.name);
+        }
+    }
+    for topic in [Topic::Branches, Topic::Push] {
+        publish(hub, &state, topic, &Sources::of(&state), &Sources::default()).await?;
+    }
+    Ok(match hub.user.remote_for(&state.run.base_branch).await {
+        Some(remote) if state.config.pace.push => format!("Every branch of Conclave's is pushed to {remote}."),
+        Some(_) => "Nothing is pushed, as `push` under [loop] is false. The branches are in this repository.".into(),
+        None => "There is no remote to push to. The branches are in this repository.".into(),
+    })
+}
+
 async fn keep_up(hub: &Hub, topic: Topic) {
     // The branches of a run that is over are the user's to delete.
     let state = hub.engine.state();
@@ -68,7 +86,10 @@ async fn publish(hub: &Hub, state: &State, topic: Topic, sources: &Sources, done
     }
     match topic {
         _ if branches.is_empty() => Ok(()),
-        Topic::Push if state.config.pace.push => hub.user.push(&hub.mirror, &state.run.base_branch, &branches).await,
+        Topic::Push if state.config.pace.push => {
+            let _pushing = hub.push_lock.lock().await;
+            hub.user.push(&hub.mirror, &state.run.base_branch, &branches).await
+        }
         Topic::Push => Ok(()),
         _ => hub.user.show_branches(&hub.mirror, &branches).await,
     }

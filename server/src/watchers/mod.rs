@@ -3,6 +3,7 @@
 mod awake;
 pub mod base;
 pub mod branches;
+pub mod files;
 pub mod pings;
 pub mod push;
 
@@ -14,5 +15,6 @@ pub fn spawn(hub: &Arc<Hub>) {
     tokio::spawn(awake::run(hub.clone()));
     tokio::spawn(base::run(hub.clone()));
     tokio::spawn(branches::run(hub.clone()));
+    tokio::spawn(files::run(hub.clone()));
     tokio::spawn(pings::run(hub.clone()));
 }

@@ -136,8 +136,9 @@ async fn send(hub: &Hub, channel: &Channel, text: &str, origin: Option<String>, 
     Ok(())
 }
 
-/// Sends one at once, and fails with the cause, so that the Pope can try the setting.
-pub async fn send_now(hub: &Hub, text: &str) -> Result<()> {
+/// Sends one at once, and fails with the cause, so that the Pope can try the setting. Where they have asked
+/// for no way to send it, it says so instead.
+pub async fn send_now(hub: &Hub, text: &str) -> Result<Option<String>> {
     let notify = hub.project.config()?.pope.notify;
     let state = hub.engine.state();
     ensure!(
@@ -148,9 +149,16 @@ pub async fn send_now(hub: &Hub, text: &str) -> Result<()> {
     if notify != Some(Notify::None) && (notify.is_some() || channels.is_empty()) {
         channels.push(Channel::Notify(notify));
     }
-    ensure!(!channels.is_empty(), "Pings are off: `notify` under [pope] is \"none\", and no device gets them.");
+    if channels.is_empty() {
+        return Ok(Some("It is only on the board: `notify` under [pope] is \"none\".".into()));
+    }
     // Its link is how the Pope tries an address that no page has come through yet.
     let origin = hub.store.setting(Setting::Origin).await?;
     let sent = join_all(channels.iter().map(|channel| send(hub, channel, text, origin.clone(), ""))).await;
-    sent.into_iter().collect::<Result<()>>().context("The ping could not be sent")
+    match (sent.into_iter().collect::<Result<()>>(), &channels[..]) {
+        (Err(error), [Channel::Notify(None)]) => {
+            Ok(Some(format!("It is only on the board: {error:#}. Set `notify` under [pope].")))
+        }
+        (sent, _) => sent.map(|()| None).context("The ping could not be sent"),
+    }
 }

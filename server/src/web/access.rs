@@ -29,7 +29,8 @@ use crate::{clock, token};
 const LINK_SECONDS: f64 = 600.0;
 const FAILURES_A_MINUTE: usize = 20;
 /// All that a seat's token opens. Which actions it may take is the engine's to say.
-const SEAT_PATHS: [&str; 4] = ["/api/v1/locks/", "/api/v1/actions", "/api/v1/status", "/api/v1/snapshot"];
+const SEAT_PATHS: [&str; 5] =
+    ["/api/v1/board", "/api/v1/locks/", "/api/v1/actions", "/api/v1/status", "/api/v1/snapshot"];
 const SAFETY_HEADERS: [(HeaderName, &str); 4] = [
     (
         header::CONTENT_SECURITY_POLICY,
@@ -198,10 +199,21 @@ pub async fn require_login(
     let mut login = Login { device: None, revocations: access.revocations.subscribe() };
     let actor = match text(request.headers(), header::AUTHORIZATION).and_then(|value| value.strip_prefix("Bearer ")) {
         Some(token) if token::hash(token) == access.token_hash => Some(Actor::Pope),
-        Some(token) => {
-            let seat = hub.and_then(|hub| hub.seats.with_token(token));
-            seat.map(|seat| Actor::Seat { name: seat.name.clone(), session: seat.session, task: seat.task })
-        }
+        Some(token) => match hub.and_then(|hub| hub.seats.with_token(token)) {
+            Some(seat) => Some(Actor::Seat { name: seat.name.clone(), session: seat.session, task: seat.task }),
+            None => {
+                let may_act = access.store.token(&token::hash(token)).await?;
+                let is_public = request
+                    .uri()
+                    .path()
+                    .strip_prefix("/api/v1/")
+                    .is_some_and(|path| super::public::PATHS.contains(&path));
+                if may_act.is_some_and(|may_act| !is_public || !may_act && !request.method().is_safe()) {
+                    return Err(Failure::new(StatusCode::FORBIDDEN, "This token does not open that."));
+                }
+                may_act.map(|_| Actor::Pope)
+            }
+        },
         None => {
             login.device = access.device(request.headers()).await?;
             login.device.map(|_| Actor::Pope)

@@ -1,32 +1,28 @@
-//! The JSON API. docs/commands.md describes it.
+//! What the dashboard and the CLI fetch. It changes with them.
 
 use std::sync::Arc;
 
-use axum::body::Body;
 use axum::extract::{Path, Query, State};
-use axum::http::header;
-use axum::response::IntoResponse;
+use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use conclave_engine::Actor;
 use conclave_protocol::*;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::failure::Failure;
 use crate::git::Objects;
 use crate::hub::Hub;
-use crate::{actions, status};
+
+const LISTED_COMMITS: usize = 20;
 
 type Reply<T> = Result<Json<T>, Failure>;
 
 pub fn routes() -> Router<Arc<Hub>> {
     Router::new()
-        .route("/api/v1/actions", post(act))
-        .route("/api/v1/status", get(status))
+        .route("/api/v1/branches/push", post(push_branches))
         .route("/api/v1/snapshot", get(snapshot))
         .route("/api/v1/cost", get(cost))
-        .route("/api/v1/cost.csv", get(ledger))
         .route("/api/v1/doctor", post(check_seats))
         .route("/api/v1/marks", get(marks))
         .route("/api/v1/lanes/{name}", get(branch))
@@ -34,18 +30,6 @@ pub fn routes() -> Router<Arc<Hub>> {
         .route("/api/v1/wins/{id}", get(win))
         .route("/api/v1/wins/{id}/diff", get(diff))
         .route("/api/v1/sessions/{id}/transcript", get(transcript))
-}
-
-async fn act(
-    State(hub): State<Arc<Hub>>,
-    Extension(actor): Extension<Actor>,
-    Json(action): Json<Action>,
-) -> Reply<Done> {
-    Ok(Json(actions::perform(&hub, &actor, action).await?))
-}
-
-async fn status(State(hub): State<Arc<Hub>>) -> Reply<Value> {
-    Ok(Json(status::status(&hub.project, &hub.store, Some(&hub.url)).await?))
 }
 
 async fn snapshot(State(hub): State<Arc<Hub>>, Extension(actor): Extension<Actor>) -> Reply<Snapshot> {
@@ -57,12 +41,9 @@ async fn cost(State(hub): State<Arc<Hub>>) -> Reply<Cost> {
     Ok(Json(hub.store.cost(hub.engine.state().run.id).await?))
 }
 
-async fn ledger(State(hub): State<Arc<Hub>>) -> impl IntoResponse {
-    let headers = [
-        (header::CONTENT_TYPE, "text/csv; charset=utf-8"),
-        (header::CONTENT_DISPOSITION, "attachment; filename=cost.csv"),
-    ];
-    (headers, Body::from_stream(crate::cost::csv(hub.store.clone(), hub.engine.state().run.id)))
+async fn push_branches(State(hub): State<Arc<Hub>>) -> Reply<String> {
+    let pushed = crate::watchers::branches::push_all(&hub).await;
+    pushed.map(Json).map_err(|error| Failure::new(StatusCode::CONFLICT, format!("{error:#}")))
 }
 
 #[derive(Deserialize)]
@@ -116,7 +97,11 @@ pub async fn branch(State(hub): State<Arc<Hub>>, Path(name): Path<String>) -> Re
     let Some(head) = state.lane(&name).ok_or_else(|| Failure::missing("lane"))?.head.clone() else {
         return Ok(Json(Branch::default()));
     };
-    Ok(Json(hub.mirror.with(move |objects| objects.branch(&head.commit, &state.run.base.commit, &name)).await?))
+    Ok(Json(
+        hub.mirror
+            .with(move |objects| objects.branch(&head.commit, &state.run.base.commit, &name, LISTED_COMMITS))
+            .await?,
+    ))
 }
 
 #[derive(Deserialize)]

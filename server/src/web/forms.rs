@@ -16,7 +16,8 @@ use crate::actions;
 use crate::hub::Hub;
 
 /// The fields of an [`Action`] that are not text, beside the caps.
-const JSON_FIELDS: [&str; 9] = ["patches", "grant", "question", "win", "top", "idea", "now", "only", "lanes"];
+const JSON_FIELDS: [&str; 12] =
+    ["counsel", "proposal", "to_edit", "patches", "grant", "question", "win", "top", "idea", "now", "only", "lanes"];
 
 pub fn routes() -> Router<Arc<Hub>> {
     Router::new().route("/act", post(act))
@@ -35,6 +36,11 @@ async fn act(
     });
     let action: Action = serde_json::from_value(typed.collect::<Map<_, _>>().into())
         .map_err(|error| Failure::new(StatusCode::BAD_REQUEST, format!("The form cannot be read: {error}.")))?;
+    let next = match action {
+        Action::AskDean { .. } => Some("dean"),
+        Action::Accept { to_edit: true, .. } => Some("settings"),
+        _ => None,
+    };
     actions::perform(&hub, &Actor::Pope, action).await?;
     if headers.get(header::ACCEPT).is_some_and(|accept| accept == "application/json") {
         return Ok(StatusCode::NO_CONTENT.into_response());
@@ -42,5 +48,5 @@ async fn act(
     let referer = headers.get(header::REFERER).and_then(|referer| Uri::try_from(referer.as_bytes()).ok());
     let back =
         referer.as_ref().and_then(Uri::path_and_query).map(|it| it.as_str()).filter(|path| !path.starts_with("//"));
-    Ok(Redirect::to(back.unwrap_or("./")).into_response())
+    Ok(Redirect::to(next.or(back).unwrap_or("./")).into_response())
 }

@@ -9,9 +9,11 @@ mod forms;
 mod live;
 mod pages;
 mod phone;
+mod public;
 mod render;
 mod settings;
 mod start;
+mod tokens;
 mod way_in;
 
 use std::sync::Arc;
@@ -23,6 +25,7 @@ use tower_http::compression::{CompressionLayer, CompressionLevel};
 
 pub use self::access::Access;
 pub use self::way_in::WayIn;
+pub use self::{assets::STYLE, render::scene};
 use crate::gateway;
 use crate::hub::Hub;
 
@@ -32,6 +35,8 @@ const MAX_BODY_BYTES: usize = 1 << 20;
 pub fn router(access: Arc<Access>, hub: Option<Arc<Hub>>) -> Router {
     let own = match &hub {
         Some(hub) => api::routes()
+            .merge(public::routes())
+            .merge(tokens::routes())
             .merge(live::routes())
             .merge(pages::routes())
             .merge(forms::routes())

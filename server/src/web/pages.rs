@@ -29,6 +29,7 @@ pub fn routes() -> Router<Arc<Hub>> {
         .route("/wins/{id}", get(win))
         .route("/lanes", get(async |State(hub): State<Arc<Hub>>| show(&hub, Page::Lanes).await))
         .route("/lanes/{name}", get(lane))
+        .route("/dean", get(async |State(hub): State<Arc<Hub>>| show(&hub, Page::Dean).await))
         .route("/board", get(board))
         .route("/devils", get(devils))
         .route("/ideas", get(ideas))
@@ -41,10 +42,11 @@ pub fn routes() -> Router<Arc<Hub>> {
 }
 
 async fn overview(State(hub): State<Arc<Hub>>) -> Result<Response, Failure> {
-    if hub.engine.state().run.phase == Phase::Empty {
-        return Ok(Redirect::to("start").into_response());
-    }
-    Ok(show(&hub, Page::Overview).await?.into_response())
+    Ok(match hub.engine.state().run.phase {
+        Phase::Empty => Redirect::to("start").into_response(),
+        Phase::Planning => Redirect::to("dean").into_response(),
+        _ => show(&hub, Page::Overview).await?.into_response(),
+    })
 }
 
 async fn rulings(State(hub): State<Arc<Hub>>) -> Rendered {
@@ -89,7 +91,7 @@ struct BoardQuery {
 
 async fn board(State(hub): State<Arc<Hub>>, Query(query): Query<BoardQuery>) -> Rendered {
     let older = match query.before {
-        Some(before) => Some(hub.store.posts_before(hub.engine.state().run.id, before).await?),
+        Some(before) => Some(hub.store.board(hub.engine.state().run.board(), None, Some(before), RECENT as u32).await?),
         None => None,
     };
     show(&hub, Page::Board { older }).await

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::routing::{get, post};
@@ -55,7 +55,11 @@ async fn page(State((access, hub)): Server, Extension(login): Extension<Login>, 
                 pairing.code = access.new_phone_link().map(|link| drawn(&link)).transpose()?;
             }
             Some(Step::Ping) => {
-                pings::send_now(&hub, "This is a test. A tap should open the dashboard.").await?;
+                let note = pings::send_now(&hub, "This is a test. A tap should open the dashboard.").await?;
+                ensure!(
+                    note.is_none(),
+                    "The ping reached nobody. Turn this device's pings on, or choose a way in Settings."
+                );
                 pairing.news = Some("The ping has been sent.".into());
             }
             Some(Step::Revoke { device }) => access.revoke(device.parse()?).await?,

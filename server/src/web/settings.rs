@@ -1,4 +1,4 @@
-//! The pages that edit conclave.toml. An edit that the run refuses is taken back out of the file.
+//! The pages that edit conclave.toml.
 
 use std::sync::Arc;
 
@@ -13,11 +13,10 @@ use conclave_engine::Command;
 use conclave_engine::config::{self, CONFIG_FILE, Provider};
 use conclave_protocol::{Answers, Form, Phase};
 use serde::Deserialize;
-use toml_edit::DocumentMut;
 
 use super::failure::Failure;
 use super::render::{Rendered, show_sheet};
-use crate::configure::configure;
+use crate::goal::edit::{Then, edit, rewrite};
 use crate::goal::{self, seats};
 use crate::hub::Hub;
 
@@ -35,47 +34,6 @@ pub fn routes() -> Router<Arc<Hub>> {
 pub fn form_of(axum::Form(mut typed): Posted) -> Form {
     let shown = typed.remove("shown").and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
     Form { typed, shown, error: None }
-}
-
-/// What the run does with an edit.
-pub enum Then {
-    Nothing,
-    /// One that has been checked or started takes it in. No new run begins.
-    TakeIn {
-        new_providers: bool,
-    },
-    Check,
-    Start {
-        lanes: Vec<String>,
-        new_providers: bool,
-    },
-}
-
-pub async fn edit(hub: &Hub, then: Then, change: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<()> {
-    let write = || {
-        let mut document = goal::open(&hub.project)?;
-        change(&mut document)?;
-        goal::write(&hub.project, &document)
-    };
-    rewrite(hub, then, write).await
-}
-
-async fn rewrite(hub: &Hub, then: Then, write: impl FnOnce() -> Result<()>) -> Result<()> {
-    let _editing = hub.config_lock.lock().await;
-    let before = hub.project.config_text()?;
-    write()?;
-    let written = hub.project.config_text()?;
-    let taken = match then {
-        Then::Nothing => return Ok(()),
-        Then::TakeIn { .. } if matches!(hub.engine.state().run.phase, Phase::Empty | Phase::Ended) => return Ok(()),
-        Then::TakeIn { new_providers } => configure(hub, None, new_providers).await,
-        Then::Check => configure(hub, None, false).await,
-        Then::Start { lanes, new_providers } => configure(hub, Some(lanes), new_providers).await,
-    };
-    if taken.is_err() && hub.project.config_text()? == written {
-        goal::write_text(&hub.project, &before)?;
-    }
-    taken.map(drop)
 }
 
 /// Goes on to the next page, or shows the form again with its error.
@@ -98,7 +56,7 @@ struct Saved {
 
 fn settings_sheet(hub: &Hub, form: Form, is_saved: bool) -> Result<Sheet> {
     let config = hub.project.config()?;
-    let seats = [&config.cardinals, &config.devils, &config.reviewers, &config.spares];
+    let seats = [&config.cardinals[..], config.dean.as_slice(), &config.devils, &config.reviewers, &config.spares];
     let seats = seats.map(|members| members.iter().map(|member| config.seat(member)).collect());
     Ok(Sheet::Settings { form, seats, budget: config.cap().into(), is_saved })
 }

@@ -13,7 +13,8 @@ use conclave_protocol::{Better, Form, Phase, Trial, show};
 use regex::Regex;
 
 use super::render::show_sheet;
-use super::settings::{Posted, Reply, Then, edit, form_of, go_on};
+use super::settings::{Posted, Reply, form_of, go_on};
+use crate::goal::edit::{Then, edit};
 use crate::goal::{self, seats, suggest};
 use crate::hub::Hub;
 

@@ -3,10 +3,13 @@
 #![allow(clippy::unwrap_used)]
 
 mod access;
+mod board;
 mod cheats;
 mod commands;
 mod confinement;
+mod dean;
 mod devils;
+mod drop_in;
 mod gateway;
 mod limits;
 mod merging;
@@ -20,4 +23,5 @@ mod reviews;
 mod runners;
 mod sessions;
 mod stack;
+mod tools;
 mod world;

@@ -4,6 +4,7 @@ mod budget;
 mod notify;
 mod parse;
 mod seats;
+mod strays;
 mod validate;
 
 use std::collections::BTreeMap;
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use self::notify::Notify;
 pub use self::parse::{ConfigError, MAX_BYTES, parse};
 pub use self::seats::Route;
-pub use self::validate::RUNNERS;
+pub use self::validate::{RUNNERS, is_name};
 use crate::prices::Price;
 use crate::verdict::{LEAST_MARGIN, MAX_PAIRS, WinTest};
 
@@ -43,6 +44,9 @@ pub struct Config {
     pub dean: Option<Member>,
     pub pope: Pope,
     pub compute: Compute,
+    /// The keys that conclave-team would have ignored too.
+    #[serde(skip)]
+    pub ignored: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -230,6 +234,8 @@ pub struct Pace {
     pub fast_exit_s: f64,
     pub max_sessions: u32,
     pub devils_after: u32,
+    pub wake_dean: bool,
+    pub dean_rest_s: f64,
     pub push: bool,
 }
 
@@ -244,6 +250,8 @@ impl Default for Pace {
             fast_exit_s: 300.0,
             max_sessions: 0,
             devils_after: 3,
+            wake_dean: true,
+            dean_rest_s: 60.0,
             push: true,
         }
     }

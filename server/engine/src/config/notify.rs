@@ -35,6 +35,8 @@ impl TryFrom<String> for Notify {
                     .then(|| Self::Ntfy { server: server.into(), topic: topic.into() })
                     .ok_or("`ntfy:` takes a topic of letters, digits, - and _, or its whole https:// address")
             }
+            // As conclave-team has it.
+            (word, "") if !text.contains(':') && word != "command" => Ok(Self::Desktop),
             _ => Err("it must be \"desktop\", \"none\", \"ntfy:TOPIC\" or \"command:COMMAND\""),
         }
     }

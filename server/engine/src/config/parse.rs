@@ -3,7 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
-use conclave_protocol::show;
+use conclave_protocol::{DEAN, show};
+use serde::Deserialize;
 use toml::de::{DeTable, DeValue};
 
 use super::{Config, validate};
@@ -38,7 +39,12 @@ pub fn parse(text: &str) -> Result<Config, ConfigError> {
         };
         ConfigError { line, source_line, cause: cause.into(), suggestion }
     };
-    let mut config: Config = toml::from_str(text).map_err(|it| {
+    let read = || {
+        let mut root = DeTable::parse(text)?;
+        let ignored = super::strays::remove(root.get_mut());
+        Ok(Config { ignored, ..Config::deserialize(toml::de::Deserializer::from(root))? })
+    };
+    let mut config = read().map_err(|it: toml::de::Error| {
         let (cause, suggestion) = explain(it.message());
         error(it.span(), &cause, suggestion)
     })?;
@@ -51,9 +57,16 @@ pub fn parse(text: &str) -> Result<Config, ConfigError> {
 
 impl Config {
     fn fill_defaults(&mut self) {
-        let Self { cardinals, devils, reviewers, spares, .. } = self;
-        for (role, members) in [("cardinal", cardinals), ("devil", devils), ("reviewer", reviewers), ("spare", spares)]
-        {
+        let Self { cardinals, devils, reviewers, spares, dean, .. } = self;
+        dean.iter_mut().filter(|dean| dean.name.is_empty()).for_each(|dean| dean.name = DEAN.into());
+        let roles = [
+            ("cardinal", &mut cardinals[..]),
+            ("devil", devils),
+            ("reviewer", reviewers),
+            ("spare", spares),
+            (DEAN, dean.as_mut_slice()),
+        ];
+        for (role, members) in roles {
             for (index, member) in members.iter_mut().enumerate() {
                 if member.name.is_empty() {
                     member.name = format!("{role}-{}", index + 1);
@@ -114,6 +127,10 @@ fn locate(text: &str, path: &[String]) -> Option<Range<usize>> {
     let root = DeValue::Table(DeTable::parse(text).ok()?.into_inner());
     let (mut value, mut span) = (&root, None);
     for step in path {
+        // The Dean is the only member that is not in a list.
+        if step.is_empty() {
+            continue;
+        }
         let Some(inner) = value.get(step.as_str()).or_else(|| value.get(step.parse::<usize>().ok()?)) else {
             break;
         };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use conclave_protocol::Seat;
+use conclave_protocol::{DEAN, Seat};
 
 use super::{Config, Login, Member, Provider, ProviderKind};
 
@@ -84,7 +84,7 @@ impl Provider {
 
 impl Config {
     pub fn members(&self) -> impl Iterator<Item = &Member> {
-        self.cardinals.iter().chain(&self.devils).chain(&self.reviewers).chain(&self.spares)
+        self.cardinals.iter().chain(&self.devils).chain(&self.reviewers).chain(&self.spares).chain(&self.dean)
     }
 
     /// The member that a seat runs as.
@@ -160,6 +160,12 @@ impl Config {
     /// The Cardinals whose runner is known to be able to give advice.
     fn able_cardinals(&self) -> impl Iterator<Item = Seat> {
         self.cardinals.iter().filter(|member| member.runner != "custom").map(|member| self.seat(member))
+    }
+
+    /// Without a [dean], a Cardinal's agent answers the Pope's questions.
+    pub fn dean_seat(&self) -> Option<Seat> {
+        let borrowed = || self.able_cardinals().next().map(|seat| Seat { name: DEAN.into(), ..seat });
+        self.dean.as_ref().map(|member| self.seat(member)).or_else(borrowed)
     }
 
     /// Those of conclave.toml. Without any: a Cardinal's model of each family, or another model of the one family.

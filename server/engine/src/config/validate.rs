@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path};
 
-use conclave_protocol::{Cap, DEVILS, ENGINE, POPE};
+use conclave_protocol::{Cap, DEAN, DEVILS, ENGINE, POPE};
 
 use super::parse::nearest;
 use super::{Config, Login, Measure, Member, ProviderKind, is_amount};
@@ -75,6 +75,12 @@ pub(super) fn check(config: &Config) -> Result<(), Fault> {
     let few = config.cardinals.len() <= MAX_CARDINALS;
     require(few, &["cardinals"], "there are too many Cardinals", format!("The limit is {MAX_CARDINALS}."))?;
     let mut taken = vec![POPE, ENGINE, DEVILS];
+    if let Some(dean) = &config.dean {
+        check_member(config, dean, DEAN, "", &taken)?;
+        check_seat(config, dean, DEAN, "")?;
+        taken.push(&dean.name);
+    }
+    taken.push(DEAN);
     let Config { cardinals, devils, reviewers, spares, .. } = config;
     for (table, members) in [("cardinals", cardinals), ("devils", devils), ("reviewers", reviewers), ("spares", spares)]
     {
@@ -148,9 +154,12 @@ fn check_numbers(config: &Config) -> Result<(), Fault> {
     }
     let zero_or_more = |value: f64| value == 0.0 || is_amount(value);
     let suggestion = "Give a number from 0 to a million.";
-    for (key, value) in
-        [("pause_between_s", pace.pause_between_s), ("backoff_s", pace.backoff_s), ("fast_exit_s", pace.fast_exit_s)]
-    {
+    for (key, value) in [
+        ("pause_between_s", pace.pause_between_s),
+        ("backoff_s", pace.backoff_s),
+        ("fast_exit_s", pace.fast_exit_s),
+        ("dean_rest_s", pace.dean_rest_s),
+    ] {
         require(zero_or_more(value), &["loop", key], format!("`{key}` is out of range"), suggestion)?;
     }
     for (model, price) in &config.prices {
@@ -160,14 +169,17 @@ fn check_numbers(config: &Config) -> Result<(), Fault> {
     Ok(())
 }
 
+pub fn is_name(name: &str) -> bool {
+    name.len() <= 31
+        && name.starts_with(|c: char| c.is_ascii_lowercase())
+        && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
+}
+
 fn check_member(config: &Config, member: &Member, table: &str, index: &str, taken: &[&str]) -> Result<(), Fault> {
     let at = |key| [table, index, key];
     let Member { name, runner, .. } = member;
-    let is_name = name.len() <= 31
-        && name.starts_with(|c: char| c.is_ascii_lowercase())
-        && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'));
     let suggestion = "Use up to 31 small letters, digits and dashes, starting with a letter.";
-    require(is_name, &at("name"), format!("`{name}` cannot name a branch and a seat"), suggestion)?;
+    require(is_name(name), &at("name"), format!("`{name}` cannot name a branch and a seat"), suggestion)?;
     require(!taken.contains(&name.as_str()), &at("name"), format!("the name `{name}` is taken"), "Choose another.")?;
     require(
         RUNNERS.contains(&runner.as_str()),

@@ -59,3 +59,40 @@ fn a_budget_in_words_is_a_cap_only_where_it_is_clear() {
     let cap = parse("[conclave]\nbudget = \"$40, 2 days\"\n[budget]\nusd = 5").unwrap().cap();
     assert_eq!((cap.usd().dollars(), cap.hours()), (5.0, 48.0));
 }
+
+#[test]
+fn a_stray_key_is_ignored_where_conclave_team_ignored_it_unless_it_may_be_a_slip() {
+    let with = |more: &str| parse(&format!("{GOOD}{more}")).map(|config| config.ignored).map_err(|error| error.cause);
+    assert_eq!(
+        with("[wiki]\npage = 1\n[pope]\nphone = 1\nnotify = 'macos'\n[providers.x]\nregion = 'eu'").unwrap(),
+        ["wiki", "pope.phone", "providers.x.region"]
+    );
+    for slip in [
+        "[budgets]\nusd = 1",
+        "[loop]\nusd = 1",
+        "[loop]\nmax_session = 1",
+        "[budget]\ndollars = 1",
+        "colour = 1",
+        "[dean]\ncolour = 1",
+    ] {
+        assert!(with(slip).unwrap_err().contains("unknown key"), "{slip}");
+    }
+}
+
+#[test]
+fn paths_collide_where_they_could_hold_the_same_file() {
+    let collide = |one: &str, other: &str| conclave_engine::scope::collision(&[one.into()], &[other.into()]).is_some();
+    for (one, other) in [
+        ("src/", "./src/db/a.rs"),
+        ("src/*.rs", "src/a.rs"),
+        ("**/*.rs", "src/db"),
+        ("src/db/*", "src"),
+        ("src/**", "src/db/*.py"),
+    ] {
+        assert!(collide(one, other) && collide(other, one), "{one} {other}");
+    }
+    for (one, other) in [("src/db", "src/dbx"), ("src/*.rs", "src/a.py"), ("src/*.rs", "src/*.py"), ("docs/**", "src")]
+    {
+        assert!(!collide(one, other) && !collide(other, one), "{one} {other}");
+    }
+}

@@ -21,7 +21,7 @@ impl Clocked {
         it.apply(Command::Configure {
             config,
             base,
-            start: Some(vec![]),
+            intent: conclave_engine::Intent::Start(vec![]),
             new_providers: false,
             deleted: vec![],
             confinement: Confinement::Bubblewrap,
