@@ -102,10 +102,8 @@ fn a_run_keeps_its_own_copy_of_the_config() {
 #[test]
 fn status_json_has_the_documented_fields_with_the_server_up_or_down() {
     let world = World::new();
-    world.proved(
-        "a",
-        "conclave board Claims the parser; printf 'one\\ntwo\\nthree\\nfour' > STATE-a.md; cost a 40 35; offer Win",
-    );
+    world.proved("a", "printf 'one\\ntwo\\nthree\\nfour' > STATE-a.md; cost a 40 35; offer Win");
+    world.run(&["board", "Claims", "the parser"]);
     let up = world.status();
     world.run(&["shutdown"]);
     for status in [&up, &world.status()] {
@@ -120,7 +118,7 @@ fn status_json_has_the_documented_fields_with_the_server_up_or_down() {
         );
         assert_eq!(lane["state_head"], serde_json::json!(["one", "two", "three"]));
         assert!(lane["last_commit"].as_str().unwrap().ends_with(" ago: Win"));
-        assert!(status["claims"][0].as_str().unwrap().ends_with("Z a: the parser"));
+        assert!(status["claims"][0].as_str().unwrap().ends_with("Z pope: the parser"));
         assert_eq!(
             (win["lane"].as_str(), win["before"].as_f64(), win["after"].as_f64()),
             (Some("a"), Some(100.0), Some(95.0))

@@ -39,7 +39,7 @@ fn an_overlap_with_the_users_work_stops_the_merge_and_names_the_file() {
         world.sh(work);
         let picture = || {
             world.sh(
-                "git rev-parse HEAD; git ls-files -s; find . -path ./.git -prune -o -type f -exec cksum {} + | sort",
+                "git rev-parse HEAD; git ls-files -s; find . -name .git -prune -o -name .conclave -prune -o -type f -exec cksum {} + | sort",
             )
         };
         let before = picture();
@@ -135,7 +135,7 @@ fn the_users_settings_hooks_and_other_refs_are_as_they_were() {
     world.run(&["approve", "1"]);
     world.run(&["end"]);
     assert_eq!(picture(), before);
-    assert_eq!(world.sh("git status --porcelain --ignored; git worktree list | wc -l"), "1");
+    assert_eq!(world.sh("git status --porcelain --ignored; git worktree list | wc -l"), "!! .conclave/\n1");
 }
 
 #[test]

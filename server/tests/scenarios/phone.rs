@@ -149,7 +149,7 @@ fn an_agents_words_stay_words_in_a_notify_command_and_on_the_desktop() {
         world.install("notify-send", &format!("echo \"$3\" > {}", heard.display()));
         world.set("pope", &format!("notify = '{notify}'"));
         let words = format!("\"; touch {0}; $(touch {0}) {{title}}", sprung.display());
-        world.proved("a", &format!("cost a 40 35; if conclave ping Hi; then exit 1; fi; offer '{words}'"));
+        world.proved("a", &format!("cost a 40 35; offer '{words}'"));
         world.eventually(|| std::fs::read_to_string(&heard).is_ok_and(|text| text.contains(&words)));
         assert!(!sprung.exists());
     }

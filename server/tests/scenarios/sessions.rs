@@ -301,7 +301,7 @@ fn a_message_interrupts_its_lane_and_stays_in_its_briefs_until_a_session_has_run
     world.run(&["tell", "a", "--now", "Try the cache"]);
 
     world.ended("a", 2);
-    let heeds = "grep -A2 \"Pope's instructions\" - | grep -q 'Try the cache'";
+    let heeds = "grep -q 'From pope: Try the cache'";
     world.work("a", &format!("{heeds}; grep -q draft src/a"));
     world.work("a", &format!("! {{ {heeds}; }}"));
     assert_contains(&world.refused(&["tell", "z", "Hello"]), "There is no Cardinal `z`");
