@@ -95,5 +95,6 @@ need_test_tools() {
   fi
   own_or_condas ntfy 2.21.0
   own_or_condas nginx 1.31.1
+  provide "$tools/gh" conda_packages "$tools/gh" gh=2.102.0 || own_or_condas gh 2.102.0
   provide "$here/end2end/node_modules" browser_packages "$here/end2end" "$(cksum <"$here/end2end/package-lock.json")"
 }

@@ -47,6 +47,7 @@ pub enum Page {
         diff: Diff,
     },
     Dean,
+    Work,
     Lanes,
     Lane(Box<LaneDetails>),
     /// The latest posts, or else a page of older ones.
@@ -111,6 +112,7 @@ impl Page {
             Self::Rulings { .. } => Place::tab("Rulings"),
             Self::Win { win, .. } => Place::under("Rulings", format!("Win #{}", win.id), 1),
             Self::Dean => Place::tab("Dean"),
+            Self::Work => Place::tab("Work"),
             Self::Lanes => Place::tab("Lanes"),
             Self::Lane(lane) => Place::under("Lanes", &lane.name, 1),
             Self::Commit { head, .. } => Place::under("Lanes", head.commit.short(), 1),

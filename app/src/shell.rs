@@ -8,11 +8,12 @@ use crate::live::{Link, Live};
 use crate::parts::controls::{Look, button};
 
 /// Each with its address, and the key that leads there after `g`. A phone shows the first four.
-const TABS: [(&str, &str, char); 11] = [
+const TABS: [(&str, &str, char); 12] = [
     ("Overview", "./", 'o'),
     ("Rulings", "rulings", 'r'),
     ("Lanes", "lanes", 'l'),
     ("Dean", "dean", 'e'),
+    ("Work", "work", 'w'),
     ("Board", "board", 'b'),
     ("Devils", "devils", 'd'),
     ("Ideas", "ideas", 'i'),

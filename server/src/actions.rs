@@ -7,7 +7,7 @@ use conclave_protocol::{Action, Done, Idea, IdeaId, Section, WinState};
 
 use crate::configure::configure;
 use crate::hub::Hub;
-use crate::{agents, dean, secrets};
+use crate::{agents, dean, secrets, work};
 
 pub async fn perform(hub: &Hub, actor: &Actor, action: Action) -> Result<Done> {
     actor.may(&action)?;
@@ -46,6 +46,10 @@ pub async fn perform(hub: &Hub, actor: &Actor, action: Action) -> Result<Done> {
         Action::Tell { lane, text, about, now } => {
             let text = if about.is_empty() || text.trim().is_empty() { text } else { format!("On {about}: {text}") };
             send(Command::Tell { from: actor.name().into(), lane, text: secrets::hide(&text), now }).await
+        }
+        Action::Batch { paths, approved } => work::batch::begin(hub, &paths, approved).await,
+        Action::Rounds { plan, mode, rounds, local } => {
+            work::rounds::begin(hub, work::rounds::Flags { plan, mode, rounds, local }).await
         }
         Action::AskDean { text } => dean::ask(hub, secrets::hide(&text)).await,
         Action::Accept { counsel, proposal, to_edit } => dean::accept(hub, counsel, proposal, to_edit).await,

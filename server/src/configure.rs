@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use conclave_engine::config::{Backend, CONFIG_FILE, Config};
+use conclave_engine::config::{Backend, CONFIG_FILE, Commission, Config};
 use conclave_engine::{Command, Intent, Refusal, Reply, State, scope};
 use conclave_protocol::{Base, Phase, Task, lane_branch};
 
@@ -38,8 +38,21 @@ async fn find_base(hub: &Hub, config: &mut Config) -> Result<Base> {
     Ok(base)
 }
 
+/// A batch or a plan in rounds stays what its run builds, with the flags that it was given, until that run ends.
 pub async fn configure(hub: &Hub, intent: Intent, new_providers: bool) -> Result<Reply> {
+    let state = hub.engine.state();
+    let commission = state.config.commission.clone().filter(|_| state.run.phase != Phase::Ended);
+    configure_for(hub, commission, intent, new_providers).await
+}
+
+pub async fn configure_for(
+    hub: &Hub,
+    commission: Option<Commission>,
+    intent: Intent,
+    new_providers: bool,
+) -> Result<Reply> {
     let mut config = hub.project.config()?;
+    commission.into_iter().for_each(|commission| config.commission(commission));
     hub.trials.end();
     if let Intent::Start(names) = &intent {
         require_startable(hub, &config, names).map_err(cannot_start)?;
@@ -130,7 +143,12 @@ pub fn require_a_team(config: &Config) -> Result<()> {
     if config.conclave.goal.trim().is_empty() {
         bail!("There is no goal. Set `goal` under [conclave] in {CONFIG_FILE}.");
     }
-    if config.cardinals.is_empty() {
+    if config.commission.is_some() && config.builders().next().is_none() {
+        bail!(
+            "No agent can build this. Add a [[cardinals]] table to {CONFIG_FILE}, of a provider that the mode allows."
+        );
+    }
+    if config.cardinals.is_empty() && config.commission.is_none() {
         bail!(
             "There is no Cardinal to do the work. Add a [[cardinals]] table to {CONFIG_FILE}, or have `conclave dean \"Plan it\"` propose some."
         );
@@ -153,6 +171,7 @@ fn require_startable(hub: &Hub, config: &Config, names: &[String]) -> Result<()>
         );
     }
     let starting = config.cardinals.iter().filter(|member| names.is_empty() || names.contains(&member.name));
+    let starting = starting.chain(config.builders());
     for (member, task) in starting.map(|it| (it, Task::Work)).chain(config.reviewers.iter().map(|it| (it, Task::Ping)))
     {
         agents::require_launchable(hub, config, member, task)

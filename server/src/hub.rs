@@ -42,6 +42,8 @@ pub struct Hub {
     pub config_lock: tokio::sync::Mutex<()>,
     /// Held while branches are pushed, since a second push would spoil the first one's lease.
     pub push_lock: tokio::sync::Mutex<()>,
+    /// Held while the local branches are moved, since git refuses a second writer of a ref.
+    pub branch_lock: tokio::sync::Mutex<()>,
     /// Held from sending a ping until that is stored, so that a shutdown does not come between.
     pub ping_lock: tokio::sync::Mutex<()>,
 }
@@ -88,6 +90,7 @@ impl Hub {
             trials: Default::default(),
             coord: Default::default(),
             push_lock: tokio::sync::Mutex::default(),
+            branch_lock: tokio::sync::Mutex::default(),
             config_lock: tokio::sync::Mutex::default(),
             locks: Default::default(),
             builds,

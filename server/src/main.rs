@@ -31,6 +31,7 @@ mod takeover;
 mod token;
 mod watchers;
 mod web;
+mod work;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -63,6 +63,11 @@ impl Project {
         Ok(Self { root: root.into(), git_dir: git_dir.into(), private: Path::new(git_dir).join("conclave") })
     }
 
+    /// For what only reads, in a folder that git does not know.
+    pub fn outside_git(root: PathBuf) -> Self {
+        Self { git_dir: root.join(".git"), private: root.join(".git/conclave"), root }
+    }
+
     pub fn config_path(&self) -> PathBuf {
         self.root.join(CONFIG_FILE)
     }

@@ -118,7 +118,7 @@ impl Report {
 }
 
 /// One line in which nothing is markup, Obsidian's links, tags, comments and formulas included.
-fn text(words: impl ToString) -> String {
+pub fn text(words: impl ToString) -> String {
     let line = show::one_line(&words.to_string());
     let escape = |(index, c): (usize, char)| {
         let starts_a_number = line[index..]
@@ -133,7 +133,7 @@ fn text(words: impl ToString) -> String {
 }
 
 /// A block that nothing in it can end.
-fn block(words: &str) -> String {
+pub fn block(words: &str) -> String {
     let longest = words.split(|c| c != '`').map(str::len).max().unwrap_or_default();
     let fence = "`".repeat(3.max(longest + 1));
     format!("{fence}text\n{}\n{fence}", show::inert(words.trim_end()))

@@ -42,6 +42,7 @@ async fn work(hub: Arc<Hub>, state: Arc<State>, job: Job) {
         Job::Session(session) => return agents::run_session(&hub, *session).await,
         Job::SaveRound(round) => caught(agents::save_round(&hub, &state, *round)).await,
         Job::Merge { base, wins } => caught(watchers::base::merge(&hub, &state, base, wins)).await,
+        Job::Integrate { tree, .. } => caught(bench.integrate(tree)).await,
         Job::GateRevert { win, base } => caught(bench.gate_revert(&state.wins[win], base)).await,
         Job::Revert { win, base, tree } => caught(watchers::base::revert(&hub, &state.wins[win], base, tree)).await,
         Job::Baseline { tree, .. } => caught(bench.baseline(tree)).await,

@@ -76,6 +76,21 @@ pub enum Action {
         idea: IdeaId,
         lane: String,
     },
+    /// Plans these PRDs or folders, and checks the base. Nothing is spent until the plan is approved.
+    Batch {
+        paths: Vec<String>,
+        /// The `digest` of the dry run, which approves that very plan.
+        approved: Option<String>,
+    },
+    /// Builds a plan in rounds. For a run that does so already, each flag that is given replaces its own.
+    Rounds {
+        plan: Option<String>,
+        /// `full`, `no-codex`, `no-grok` or `claude-only`.
+        mode: Option<String>,
+        rounds: Option<u32>,
+        #[serde(default)]
+        local: bool,
+    },
     AskDean {
         text: String,
     },

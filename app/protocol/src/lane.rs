@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cap, IdeaId, LaneId, Oid, Outcome, Phase, Run, RunId, Seat, Session, SessionEnd, Spend, Time, Trees, Usd, show,
+    Cap, IdeaId, LaneId, Oid, Outcome, Phase, Piece, PieceState, Run, RunId, Seat, Session, SessionEnd, Spend, Time,
+    Trees, Usd, show,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,6 +15,7 @@ pub struct Lane {
     pub name: String,
     pub purpose: String,
     pub seat: Seat,
+    pub piece: Option<Piece>,
     /// Every seat that has worked here, which a reviewer should not be like.
     pub builders: Vec<Seat>,
     /// The Devils' idea that it is working on.
@@ -134,6 +136,15 @@ impl Lane {
         }
     }
 
+    /// What the Pope can do about a piece that is not delivered.
+    pub fn way_to_resume(&self) -> String {
+        match self.piece.as_ref().map(|piece| piece.state) {
+            Some(PieceState::Refused) if self.sessions() > 0 => format!("`conclave resume {}` tries again.", self.name),
+            Some(PieceState::Refused) => "Mend it, run `conclave end`, and start the batch again.".into(),
+            _ => String::new(),
+        }
+    }
+
     /// What the lane is doing, in a few words.
     pub fn status(&self, run: &Run, now: Time) -> String {
         let provider = &self.running().map_or(&self.seat, |session| &session.seat).provider;
@@ -145,6 +156,9 @@ impl Lane {
                 (None, Some(_)) => "working, then pausing".into(),
                 (None, None) => format!("working {}", show::duration(now.seconds_since(session.started_at))),
             };
+        }
+        if let Some(piece) = self.piece.as_ref().filter(|piece| piece.state != PieceState::Active) {
+            return piece.state.word().into();
         }
         let wait = show::duration(self.next_session_at.seconds_since(now));
         match (run.phase, self.pause, run.halt) {

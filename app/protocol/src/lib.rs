@@ -21,6 +21,7 @@ mod snapshot;
 mod transcript;
 mod units;
 mod win;
+mod work;
 
 pub use action::*;
 pub use board::*;
@@ -39,3 +40,4 @@ pub use snapshot::*;
 pub use transcript::*;
 pub use units::*;
 pub use win::*;
+pub use work::*;

@@ -14,6 +14,8 @@ pub struct Review {
     pub session: Option<SessionId>,
     pub verdict: Option<ReviewVerdict>,
     pub findings: Vec<ReviewFinding>,
+    /// By their numbers from 1, whether it found each acceptance criterion met.
+    pub criteria: Vec<(usize, bool)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

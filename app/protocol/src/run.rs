@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Budget, Cap, Check, Day, Limit, Oid, PostId, RunId, Seat, Spend, Time, WinId, show};
+use crate::{Budget, Cap, Check, Day, Limit, Oid, PostId, Pull, RunId, Seat, Spend, Time, WinId, Work, show};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -51,6 +51,9 @@ pub struct Run {
     pub confinement: Confinement,
     pub has_hidden_data: bool,
     pub judge: Judge,
+    pub work: Option<Work>,
+    /// Lowest in the stack first.
+    pub pulls: Vec<Pull>,
     pub questions: Vec<Question>,
     pub base_branch: String,
     pub base: Base,
@@ -86,10 +89,12 @@ pub enum Phase {
     Ended,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Halt {
     FinishLine,
+    /// Every piece of a batch or a plan is delivered, refused or blocked.
+    Settled,
     Cap(Cap),
 }
 
@@ -97,6 +102,7 @@ impl Halt {
     pub fn describe(self) -> &'static str {
         match self {
             Self::FinishLine => "the finish line is reached",
+            Self::Settled => "there is nothing more to build",
             Self::Cap(cap) => cap.reached(),
         }
     }
@@ -249,6 +255,7 @@ pub enum Topic {
     Dean,
     Measure,
     Ping,
+    Pulls,
     Push,
 }
 

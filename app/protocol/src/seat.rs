@@ -55,6 +55,12 @@ pub enum Task {
     Dean(CounselId),
     /// The Dean while no run is under way, with a throwaway checkout to write a benchmark in.
     Plan(CounselId),
+    /// Plans the stage of this number.
+    Round(u32),
+    /// Reviews that stage as a whole.
+    Audit(u32),
+    /// Breaks a win as one of its negative controls says, in a throwaway checkout.
+    Fault(WinId, usize),
     Ping,
 }
 
@@ -63,14 +69,16 @@ impl Task {
         match self {
             Self::Work => "cardinal",
             Self::Devil(_) => "devil",
-            Self::Review(_) => "reviewer",
+            Self::Review(_) | Self::Audit(_) => "reviewer",
+            Self::Round(_) => "planner",
+            Self::Fault(..) => "saboteur",
             Self::Dean(_) | Self::Plan(_) => "dean",
             Self::Ping => "doctor",
         }
     }
 
     pub fn may_write(self) -> bool {
-        matches!(self, Self::Work | Self::Plan(_))
+        matches!(self, Self::Work | Self::Plan(_) | Self::Fault(..))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Counsel, Halt, Hold, Idea, Lane, Oid, Pause, Post, Round, Run, Session, Usd, Win, WinId, WinState};
+use crate::{Counsel, Halt, Hold, Idea, Lane, Oid, Pause, Phase, Post, Round, Run, Session, Usd, Win, WinId, WinState};
 
 /// How many of the latest posts and of the latest closed wins a snapshot holds.
 pub const RECENT: usize = 100;
@@ -164,7 +164,7 @@ impl Snapshot {
         });
         let halt = self.run.halt.map(|halt| {
             let kind = match halt {
-                Halt::FinishLine => "finish",
+                Halt::FinishLine | Halt::Settled => "finish",
                 Halt::Cap(_) => "budget",
             };
             Ruling { id: kind.into(), kind, win: None }
@@ -194,7 +194,9 @@ impl Snapshot {
                 win: None,
             })
         });
-        wins.chain(halt).chain(while_running).chain(proposals).collect()
+        let awaits_approval = self.run.work.is_some() && self.run.phase == Phase::Ready;
+        let plan = awaits_approval.then(|| Ruling { id: "plan".into(), kind: "plan", win: None });
+        wins.chain(plan).chain(halt).chain(while_running).chain(proposals).collect()
     }
 }
 

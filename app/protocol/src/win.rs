@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Anchor, Metric, Oid, Review, ReviewFinding, RunId, Time, Trees, Usd, WinId, show};
+use crate::{Anchor, Fault, Metric, Oid, Review, ReviewFinding, RunId, Time, Trees, Usd, WinId, show};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -24,6 +24,9 @@ pub struct Win {
     /// It has passed the engine's own checks, and waits for its reviews.
     pub measured: Option<Measured>,
     pub reviews: Vec<Review>,
+    pub faults: Vec<Fault>,
+    /// The name and address that its commit gets, where the profile sets them.
+    pub author: Option<(String, String)>,
     /// It has been applied to other code than it was measured on, and not yet measured there.
     pub moved: bool,
     pub hold: Option<Hold>,

@@ -9,6 +9,7 @@ mod lanes;
 mod overview;
 mod rulings;
 mod session;
+mod work;
 
 use leptos::prelude::*;
 
@@ -23,6 +24,7 @@ pub fn page(Boot { page, scene }: Boot) -> AnyView {
         Page::Rulings { diffs } => rulings::inbox(live, diffs),
         Page::Win { win, diff } => rulings::one(live, *win, diff),
         Page::Dean => dean::page(live),
+        Page::Work => work::page(live),
         Page::Lanes => lanes::all(live),
         Page::Lane(details) => lanes::one(live, *details),
         Page::Commit { head, diff } => lanes::commit(live, head, diff),

@@ -74,6 +74,7 @@ fn check(run: Run) -> AnyView {
             <p class="soft">{run.activity.map(|activity| activity.text)}</p>
         }
         .into_any(),
+        Phase::Ready if run.work.is_some() => asks::plan_waits(),
         Phase::Ready => {
             let value = run.metric.as_ref().zip(baseline.value).map(|(metric, value)| {
                 view! { <div class="big">{metric.show(value)} " " <small>{format!("noise ±{}", show::percent(baseline.noise))}</small></div> }
@@ -113,6 +114,7 @@ fn under_way(live: Live) -> AnyView {
         {asks::questions(live)}
         {dean::proposals(live)}
         {super::dean::summary(live)}
+        {super::work::stages(live)}
         <section><h2>"Lanes · one coding agent in each"</h2>{lane_card::lane_cards(live)}</section>
         <div class="split">
             <section class="card"><h2>"Board"</h2>{feed::feed(live, posts)}</section>

@@ -11,6 +11,8 @@ pub fn page(session: Session, first: TranscriptPage, later: Option<bool>) -> Any
         Task::Devil(round) => (format!("devils?round={round}"), "Its round"),
         Task::Review(win) => (format!("wins/{win}"), "The win that it reviews"),
         Task::Dean(_) | Task::Plan(_) => ("dean".into(), "Its answer"),
+        Task::Round(_) | Task::Audit(_) => ("work".into(), "Its round"),
+        Task::Fault(win, _) => (format!("wins/{win}"), "The win that it breaks"),
         Task::Ping => ("doctor".into(), "The seats"),
     };
     let end = session.end.map(|end| format!(" · {} · {}", end.outcome.describe(), session.spent));

@@ -1,7 +1,7 @@
 //! The cards that ask the Pope something other than a merge: the finish line, a cap, a login, a blocked lane,
 //! a question.
 
-use conclave_protocol::{Cap, Halt, LimitKind, Pause, Question, Snapshot, show};
+use conclave_protocol::{Cap, Halt, LimitKind, Pause, Phase, Question, Snapshot, show};
 use leptos::prelude::*;
 
 use super::controls::{Look, button, form, lane_field};
@@ -9,7 +9,8 @@ use crate::live::Live;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Ask {
-    Finish,
+    Finish(Halt),
+    Plan,
     Cap(Cap, Option<String>),
     Login(String, LimitKind, String),
     Blocked(String),
@@ -18,7 +19,7 @@ enum Ask {
 
 fn open(snapshot: &Snapshot) -> Vec<Ask> {
     let run = &snapshot.run;
-    let halt = run.halt.map(|halt| if let Halt::Cap(cap) = halt { Ask::Cap(cap, None) } else { Ask::Finish });
+    let halt = run.halt.map(|halt| if let Halt::Cap(cap) = halt { Ask::Cap(cap, None) } else { Ask::Finish(halt) });
     let logins = run.limits.iter().filter(|(_, limit)| limit.until.is_none());
     let logins = logins.map(|(provider, limit)| Ask::Login(provider.clone(), limit.kind, limit.cause.clone()));
     let lanes = snapshot.lanes.iter().filter_map(|lane| match lane.pause? {
@@ -26,7 +27,12 @@ fn open(snapshot: &Snapshot) -> Vec<Ask> {
         Pause::Blocked => Some(Ask::Blocked(lane.name.clone())),
         Pause::Pope | Pause::Idle | Pause::Failing | Pause::SessionLimit | Pause::Removed | Pause::Retired => None,
     });
-    halt.into_iter().chain(logins).chain(lanes).filter(|_| run.ended_at.is_none()).collect()
+    halt.into_iter()
+        .chain((run.work.is_some() && run.phase == Phase::Ready).then_some(Ask::Plan))
+        .chain(logins)
+        .chain(lanes)
+        .filter(|_| run.ended_at.is_none())
+        .collect()
 }
 
 /// What has stopped work, which comes before any win.
@@ -51,7 +57,8 @@ fn cards(live: Live, open: Memo<Vec<Ask>>) -> AnyView {
 fn card(live: Live, ask: Ask) -> AnyView {
     let stopped = || "The team has stopped, with its work kept.".to_owned();
     let (title, text, buttons) = match ask {
-        Ask::Finish => ("the finish line is reached".into(), stopped(), at_the_finish(live)),
+        Ask::Finish(halt) => (halt.describe().into(), stopped(), at_the_finish(live, halt)),
+        Ask::Plan => return view! { <section class="card ruling">{plan_waits()}</section> }.into_any(),
         Ask::Cap(cap @ (Cap::DayUsd | Cap::DayHours), _) => {
             (cap.reached().into(), format!("{} It goes on at midnight UTC.", stopped()), raise(live, cap))
         }
@@ -92,7 +99,7 @@ fn card(live: Live, ask: Ask) -> AnyView {
     .into_any()
 }
 
-fn at_the_finish(live: Live) -> AnyView {
+fn at_the_finish(live: Live, halt: Halt) -> AnyView {
     let stack = live.select(move |snapshot| (snapshot.run.stack.clone(), live.seen_patches(snapshot.stack())));
     let finish = move || match stack.get() {
         (stack, Ok(patches)) => {
@@ -106,7 +113,8 @@ fn at_the_finish(live: Live) -> AnyView {
         }
         (_, Err(changed)) => super::win_card::look_again(changed),
     };
-    view! { {finish} {button("Keep going", Look::Plain, "keep_going", vec![])} }.into_any()
+    view! { {finish} {(halt == Halt::FinishLine).then(|| button("Keep going", Look::Plain, "keep_going", vec![]))} }
+        .into_any()
 }
 
 /// Offers half as much again as has been used, which may be well past the cap.
@@ -130,4 +138,8 @@ fn raise(live: Live, cap: Cap) -> AnyView {
     };
     let end = matches!(cap, Cap::Usd | Cap::Hours).then(|| button("End the run", Look::Plain, "end", vec![]));
     view! { {form("set_budget", vec![], "inline", fields.into_any())} {end} }.into_any()
+}
+
+pub fn plan_waits() -> AnyView {
+    view! { <h2>"A plan waits for you"</h2><div class="actions"><a class="button" href="batch">"Read it, and approve it"</a></div> }.into_any()
 }

@@ -17,7 +17,7 @@ pub fn checks(checks: Vec<Check>) -> AnyView {
             <li>
                 <span><span class=class role="img" aria-label=meaning>{result.mark()}</span> " " {name}</span>
                 <span class="soft">{detail}</span>
-                {(!output.is_empty()).then(|| view! { <pre tabindex="0">{output}</pre> })}
+                {(!output.is_empty()).then(|| view! { <details open={result == CheckResult::Failed}><summary class="soft">"Output"</summary><pre tabindex="0">{output}</pre></details> })}
             </li>
         }
     };

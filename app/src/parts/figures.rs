@@ -1,6 +1,6 @@
 //! The three figures at the top of the overview: the number, the money and the time.
 
-use conclave_protocol::{Run, Snapshot, Spend, Time, Usd, show};
+use conclave_protocol::{PieceState, Run, Snapshot, Spend, Time, Usd, show};
 use leptos::prelude::*;
 
 use crate::live::Live;
@@ -38,6 +38,19 @@ pub fn figure(Figure { label, value, beside, progress, below }: Figure) -> AnyVi
 
 fn number(snapshot: &Snapshot) -> Figure {
     let run = &snapshot.run;
+    if run.work.is_some() {
+        let pieces = || snapshot.lanes.iter().filter_map(|lane| Some(lane.piece.as_ref()?.state));
+        let (delivered, all) = (pieces().filter(|state| *state == PieceState::Delivered).count(), pieces().count());
+        let below = format!("{} refused or blocked", pieces().filter(|state| state.is_settled()).count() - delivered);
+        let progress = Some(delivered as f64 / all.max(1) as f64);
+        return Figure {
+            label: "Delivered".into(),
+            value: delivered.to_string(),
+            beside: format!("of {all}"),
+            progress,
+            below,
+        };
+    }
     let Some((metric, baseline)) = run.metric.as_ref().zip(run.baseline_value()) else {
         let wins: u32 = snapshot.lanes.iter().map(|lane| lane.wins).sum();
         let below = if run.other_metrics.is_empty() {

@@ -6,8 +6,14 @@ use leptos::prelude::*;
 use crate::live::Live;
 
 pub fn lane_cards(live: Live) -> AnyView {
-    let lanes =
-        live.select(|snapshot| snapshot.lanes.iter().map(|lane| (lane.id, lane.name.clone())).collect::<Vec<_>>());
+    let lanes = live.select(|snapshot| {
+        snapshot
+            .lanes
+            .iter()
+            .filter(|lane| lane.piece.is_none() || lane.sessions() > 0)
+            .map(|lane| (lane.id, lane.name.clone()))
+            .collect::<Vec<_>>()
+    });
     view! { <div class="lanes"><For each=move || lanes.get() key=|(id, _)| *id children=move |(_, name)| card(live, name) /></div> }.into_any()
 }
 

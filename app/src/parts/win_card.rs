@@ -111,7 +111,7 @@ fn evidence(live: Live, win: Win) -> AnyView {
             {evidence::runs(comparison)}
         }
         .into_any(),
-        None => is_gain.then(|| view! { <div class="big soft">"Not measured"</div> }).into_any(),
+        None => (is_gain && win.proof.checks.iter().any(|check| check.name == "Measurement")).then(|| view! { <div class="big soft">"Not measured"</div> }).into_any(),
     };
     let (setback, cost) = (win.setback(), win.spent + win.spent_on_reviews);
     let cost = (cost > Usd(0)).then(|| {

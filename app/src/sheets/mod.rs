@@ -9,6 +9,7 @@ mod seats;
 mod settings;
 mod start;
 mod tokens;
+mod work;
 
 use conclave_protocol::*;
 use leptos::prelude::*;
@@ -19,6 +20,9 @@ pub use self::start::{StartSheet, TeamSheet};
 use crate::live::Live;
 use crate::shell::shell;
 use crate::{Place, Scene};
+
+/// A plan, and the action that approves it, with that action's fields.
+pub type Approvable = (BatchPlan, &'static str, crate::parts::controls::Fields);
 
 pub enum Sheet {
     Chooser {
@@ -41,6 +45,8 @@ pub enum Sheet {
     },
     Seat(Box<SeatSheet>),
     File(Form),
+    Batch(Form, Option<Box<Approvable>>),
+    Rounds(Form),
     Doctor(Vec<Check>),
     Tokens {
         all: Vec<Token>,
@@ -73,6 +79,7 @@ impl Sheet {
             Self::Settings { .. } | Self::Seat(_) | Self::File(_) | Self::Doctor(_) | Self::Tokens { .. } => {
                 Place::tab("Settings")
             }
+            Self::Batch(..) | Self::Rounds(_) => Place::tab("Work"),
             Self::Phone(_) => Place::tab("Phone"),
             Self::Runs(_) => Place::tab("Runs"),
             Self::PastRun { past, .. } => Place::under("Runs", format!("Run {}", past.run.id), 1),
@@ -96,6 +103,8 @@ pub fn render_sheet(sheet: Sheet, scene: Scene) -> String {
             Sheet::File(form) => settings::file(&scene.snapshot.run, &form),
             Sheet::Doctor(checks) => seats::doctor(checks),
             Sheet::Tokens { all, made } => tokens::page(live, all, made),
+            Sheet::Batch(form, plan) => work::batch(&form, plan.map(|plan| *plan)),
+            Sheet::Rounds(form) => work::rounds(&form),
             Sheet::Phone(pairing) => phone::page(live, *pairing),
             Sheet::Runs(all) => runs::all(live, all),
             Sheet::PastRun { past, marks } => runs::one(Live::new(Scene { snapshot: *past, ..scene }), marks),

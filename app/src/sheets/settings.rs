@@ -44,6 +44,7 @@ pub fn page(run: &Run, form: &Form, seats: [Vec<Seat>; 5], budget: Budget, is_sa
                     {choice(form, "loop.push", "Conclave's branches", &[("true", "are pushed"), ("false", "stay here")])}
                 </div>
             </section>
+            <section class="card"><h2>"Delivery"</h2>{super::work::profile(form)}</section>
             <section class="card">
                 <h2>"Budget"</h2>
                 {caps(form, budget)} {raised}

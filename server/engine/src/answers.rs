@@ -5,15 +5,15 @@ use std::sync::LazyLock;
 use conclave_protocol::{ReviewFinding, ReviewVerdict, Severity, show};
 use regex::Regex;
 
-const MAX_IDEAS: usize = 10;
-const MAX_FINDINGS: usize = 30;
+use crate::pattern;
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("valid pattern")
-}
+const MAX_IDEAS: usize = 10;
+const MAX_CRITERIA: usize = 200;
+const MAX_FINDINGS: usize = 30;
 
 static IDEA: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^[\s#*_>-]*(?:\d+[.)])?[\s*_]*idea\s*\d*[*_]*\s*[:.–—-]\s*(.+)"));
+static CRITERION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^[\s*-]*criterion (\d+)[\s*:]+(not |un)?met\b"));
 static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[#*]*\s?(?:\d+[.)]|-)\s+(.+)"));
 static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:#+\s.*|\*\*[^*]+\*\*:?|[A-Z][\w ]{0,40}:)\s*$"));
 static FINDING: LazyLock<Regex> = LazyLock::new(|| {
@@ -79,4 +79,11 @@ pub fn review(answer: &str) -> (ReviewVerdict, Vec<ReviewFinding>) {
         _ => ReviewVerdict::Missing("its last line was no verdict".into()),
     };
     (verdict, findings)
+}
+
+/// What a reviewer says of each acceptance criterion, by its number.
+pub fn criteria(answer: &str) -> Vec<(usize, bool)> {
+    let judged =
+        |line| CRITERION.captures(line).and_then(|parts| Some((parts[1].parse().ok()?, parts.get(2).is_none())));
+    answer.lines().filter_map(judged).take(MAX_CRITERIA).collect()
 }

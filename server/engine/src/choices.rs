@@ -15,16 +15,12 @@ const UNITS: [&str; 17] =
     ["ns", "us", "µs", "μs", "ms", "msec", "s", "sec", "secs", "seconds", "min", "b", "kb", "mb", "gb", "mib", "bytes"];
 
 /// The digits of a word, as in `p95`, are no number.
-static NUMBER: LazyLock<Regex> = LazyLock::new(|| valid(r"(?:\B-)?\b\d+(?:[.,]\d+)*(?:[eE][-+]?\d+)?"));
-static UNIT: LazyLock<Regex> = LazyLock::new(|| valid(r"^[ \t]*(%|\p{L}+(?:/\p{L}+)?)"));
-static VARYING: LazyLock<Regex> = LazyLock::new(|| valid(r"(\s+)|(\b\d[\d.,]*)|[^\s]"));
+static NUMBER: LazyLock<Regex> = LazyLock::new(|| crate::pattern(r"(?:\B-)?\b\d+(?:[.,]\d+)*(?:[eE][-+]?\d+)?"));
+static UNIT: LazyLock<Regex> = LazyLock::new(|| crate::pattern(r"^[ \t]*(%|\p{L}+(?:/\p{L}+)?)"));
+static VARYING: LazyLock<Regex> = LazyLock::new(|| crate::pattern(r"(\s+)|(\b\d[\d.,]*)|[^\s]"));
 static MORE_IS_BETTER: LazyLock<Regex> = LazyLock::new(|| {
-    valid(r"(?i)/s(ec)?\b|per sec|\b(ops|[qrtf]ps|throughput|score|accuracy|speedup|coverage)\b|flop")
+    crate::pattern(r"(?i)/s(ec)?\b|per sec|\b(ops|[qrtf]ps|throughput|score|accuracy|speedup|coverage)\b|flop")
 });
-
-fn valid(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("valid pattern")
-}
 
 /// Those from the byte `from` on. Each pattern has been seen to read its own number from this output.
 pub fn choices(output: &str, from: usize) -> Vec<Choice> {

@@ -150,6 +150,17 @@ pub enum Command {
         win: Option<Box<Win>>,
         grant: Option<u32>,
     },
+    FaultMade {
+        win: WinId,
+        control: usize,
+        made: Result<Trees, String>,
+    },
+    /// How a run's wins stand as branches and pull requests, and what was said there for each lane.
+    Pulls {
+        run: RunId,
+        pulls: Vec<Pull>,
+        feedback: Vec<(String, String)>,
+    },
     AskDean(String),
     /// The Dean's answer, or what is wrong with it.
     Counselled {
@@ -259,6 +270,8 @@ pub enum Finding {
     MergeTried,
     /// The base's tree, and that tree without a win, which has passed the gates.
     Revertible(Trees),
+    /// The gates of a stage's pieces, on the tree that has them all.
+    Integrated(Check),
     Saved(String),
     /// The tree under a change fails the checks by itself.
     BaseFails(Check),
@@ -274,6 +287,8 @@ pub enum Verdict {
     Inconclusive(String),
     /// Something other than the change was at fault, so it may be offered again.
     NotChecked(String),
+    /// Its proof goes on once these negative controls have their patches.
+    NeedsFaults(Vec<usize>),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -320,7 +335,7 @@ pub struct SessionReport {
     pub outcome: Outcome,
     pub exit_code: Option<i32>,
     pub head: Option<Head>,
-    pub work: Work,
+    pub work: Worked,
     /// What an adviser said last.
     pub answer: String,
     /// A limit that the CLI met outside the gateway.
@@ -336,7 +351,7 @@ pub struct Trouble {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Work {
+pub enum Worked {
     Nothing,
     NotesOnly,
     Code,
@@ -373,6 +388,12 @@ impl State {
             }
             Command::Judge { win, grant } => self.ask_judge(win, grant)?,
             Command::Tell { from, lane, text, now } => self.tell(&from, &lane, &text, now)?,
+            Command::FaultMade { win, control, made } => self.fault_made(win, control, made),
+            Command::Pulls { run, pulls, feedback } if run == self.run.id => {
+                self.run.pulls = pulls;
+                feedback.iter().for_each(|(lane, text)| self.pass_on(lane, text));
+            }
+            Command::Pulls { .. } => {}
             Command::AskDean(text) => return self.ask_dean(&text).map(Reply::Asked),
             Command::Counselled { counsel, advice } => self.counselled(counsel, advice.map(|advice| *advice)),
             Command::RuleOnProposal { counsel, proposal, accepts, ideas } => {
@@ -432,6 +453,9 @@ impl State {
     fn advance(&mut self) {
         self.lift_a_needless_block();
         self.advance_reviews();
+        self.seat_saboteurs();
+        self.advance_pieces();
+        self.advance_stages();
         self.send_to_judge();
         self.follow_ideas();
         self.forget_old_readings();

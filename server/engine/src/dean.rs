@@ -62,12 +62,13 @@ impl State {
             run.budget.usd(),
             show::duration(run.elapsed_s(self.now)),
             total(|lane| lane.running().is_some().into()),
-            show::count(self.config.cardinals.len(), "lane"),
+            show::count(self.config.cardinals.len() + self.config.specs().len(), "lane"),
         )
     }
 
     fn dean_listens(&self) -> bool {
         self.run.phase == Phase::Running
+            && self.run.work.is_none()
             && self.config.dean.is_some()
             && self.config.pace.wake_dean
             && self.run.dean_failures < FAILURES

@@ -45,7 +45,8 @@ impl State {
     pub(crate) fn call_devils_if_stuck(&mut self) {
         let (patience, sessions) = (self.config.pace.devils_after, self.run.sessions_without_gain);
         // In a large team, that many sessions end before most lanes have had one.
-        let is_stuck = patience > 0 && sessions >= patience.max(self.config.cardinals.len() as u32);
+        let is_stuck =
+            patience > 0 && self.run.work.is_none() && sessions >= patience.max(self.config.cardinals.len() as u32);
         let gain_may_come = self.next_to_prove().is_some();
         let all_paused = self.lanes.iter().all(|lane| matches!(lane.pause, Some(Pause::Pope | Pause::Removed)));
         if is_stuck && !gain_may_come && !all_paused && self.sessions_may_start() {

@@ -36,6 +36,10 @@ pub enum Job {
         base: Oid,
         wins: Vec<WinId>,
     },
+    Integrate {
+        stage: u32,
+        tree: Oid,
+    },
     GateRevert {
         win: WinId,
         base: Oid,
@@ -94,8 +98,11 @@ impl State {
             let (base, wins) = (run.base.tree.clone(), run.stack.clone());
             return Some(Job::Restack { base, wins, only: run.only, confirm, checks: checks() });
         };
-        if let Some(win) = self.next_to_prove().filter(|_| self.in_review().is_none()) {
+        if let Some(win) = self.next_to_prove().filter(|_| self.in_review().is_none() && !self.waits_for_faults()) {
             return Some(Job::Prove { win: win.id, best: best.clone(), checks: checks() });
+        }
+        if let Some(job) = self.integration_job() {
+            return Some(job);
         }
         run.metric.as_ref()?;
         let unread = [best, &run.base.tree].into_iter().find(|tree| !run.readings.contains_key(*tree))?;
@@ -158,6 +165,9 @@ impl State {
             (Job::Restack { .. }, Finding::Trouble(check)) => self.block_stack(check),
             (Job::Merge { wins, .. }, Finding::Trouble(check)) => self.merge_failed(&wins, &check.detail),
             (Job::Merge { wins, .. }, _) => self.merge_failed(&wins, "the base branch did not move"),
+            (Job::Integrate { tree, .. }, Finding::Integrated(check) | Finding::Trouble(check)) => {
+                self.integrated(tree, check)
+            }
             (Job::GateRevert { win, .. }, Finding::Revertible(trees)) => self.revert_gated(win, trees),
             (Job::GateRevert { win, .. } | Job::Revert { win, .. }, Finding::Trouble(check)) => {
                 self.revert_failed(win, &check.detail)

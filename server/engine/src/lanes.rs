@@ -3,7 +3,7 @@
 use conclave_protocol::*;
 
 use crate::config::Config;
-use crate::{Refusal, State, Sync, Work};
+use crate::{Refusal, State, Sync, Worked};
 
 /// A lane pauses after this many sessions in a row with no change to the code, if the last made no commit.
 const QUIET_SESSIONS: u32 = 2;
@@ -25,7 +25,7 @@ impl State {
         }
         for lane in &mut self.lanes {
             let Some(member) = config.cardinal(&lane.name) else {
-                lane.pause = Some(Pause::Removed);
+                lane.pause = if config.spec(&lane.name).is_some() { lane.pause } else { Some(Pause::Removed) };
                 continue;
             };
             if before.cardinal(&lane.name).is_some_and(|old| (&old.lane, &old.paths) != (&member.lane, &member.paths)) {
@@ -39,6 +39,7 @@ impl State {
                 lane.pause = Some(Pause::Pope);
             }
         }
+        self.seat_pieces();
     }
 
     pub(crate) fn resume(&mut self, names: &[String]) {
@@ -48,6 +49,11 @@ impl State {
             }
             lane.quiet_sessions = 0;
             lane.nudges = 0;
+            if let Some(piece) =
+                lane.piece.as_mut().filter(|piece| piece.state == PieceState::Refused && !names.is_empty())
+            {
+                (piece.state, piece.failed_offers, lane.failed_reviews) = (PieceState::Queued, 0, 0);
+            }
             lane.failed_sessions = 0;
             lane.next_session_at = self.now;
         }
@@ -65,8 +71,8 @@ impl State {
         if now {
             self.stop_sessions(Stop::Pope, |session| match session.task {
                 Task::Work => names.is_empty() || names.contains(&session.seat.name),
-                Task::Devil(_) | Task::Dean(_) | Task::Plan(_) => names.is_empty(),
-                Task::Review(_) | Task::Ping => false,
+                Task::Devil(_) | Task::Dean(_) | Task::Plan(_) | Task::Round(_) => names.is_empty(),
+                Task::Review(_) | Task::Audit(_) | Task::Fault(..) | Task::Ping => false,
             });
         }
         Ok(())
@@ -83,7 +89,7 @@ impl State {
         let limit = self.config.pace.max_sessions;
         for index in 0..self.lanes.len() {
             let lane = &self.lanes[index];
-            if lane.pause.is_some() || lane.running().is_some() {
+            if lane.pause.is_some() || lane.running().is_some() || !self.may_build(lane) {
                 continue;
             }
             if limit > 0 && lane.sessions() - lane.limited_sessions >= limit {
@@ -132,7 +138,7 @@ impl State {
         Ok(())
     }
 
-    pub(crate) fn lane_session_ended(&mut self, ended: Session, outcome: &Outcome, head: Option<Head>, work: Work) {
+    pub(crate) fn lane_session_ended(&mut self, ended: Session, outcome: &Outcome, head: Option<Head>, work: Worked) {
         let (now, pace) = (self.now, self.config.pace.clone());
         let has_idea = self.next_idea(&ended.seat.name).is_some();
         let Some(lane) = self.lane_mut(&ended.seat.name) else { return };
@@ -142,7 +148,7 @@ impl State {
         lane.head = head.or(lane.head.take());
         lane.next_session_at = now.plus_seconds(pace.pause_between_s);
 
-        if work == Work::Code {
+        if work == Worked::Code {
             (lane.quiet_sessions, lane.failed_sessions) = (0, 0);
         }
         match outcome {
@@ -159,10 +165,10 @@ impl State {
             Outcome::Finished | Outcome::TimedOut => {
                 lane.messages.retain(|message| message.for_session > ended.number);
                 lane.failed_sessions = 0;
-                lane.quiet_sessions += u32::from(work != Work::Code);
+                lane.quiet_sessions += u32::from(work != Worked::Code);
             }
         }
-        let patience = if work == Work::NotesOnly { QUIET_SESSIONS_WITH_NOTES } else { QUIET_SESSIONS };
+        let patience = if work == Worked::NotesOnly { QUIET_SESSIONS_WITH_NOTES } else { QUIET_SESSIONS };
         let pause = if lane.failed_sessions >= FAILED_SESSIONS {
             Some((
                 Pause::Failing,

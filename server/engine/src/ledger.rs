@@ -120,7 +120,7 @@ impl State {
         if let Some(lane) = self.lane_mut(&seat).filter(|_| task == Task::Work) {
             lane.spent.add(cost, basis);
         }
-        if let Task::Review(win) = task {
+        if let Task::Review(win) | Task::Fault(win, _) = task {
             self.wins.entry(win).and_modify(|win| win.spent_on_reviews += cost);
         }
         if matches!(settlement, Settlement::Counted(..)) {

@@ -4,6 +4,7 @@
 //! result. A command that is refused leaves the state as it was.
 
 pub mod answers;
+pub mod batch;
 mod board;
 mod caps;
 pub mod choices;
@@ -11,14 +12,19 @@ mod command;
 pub mod config;
 mod dean;
 mod devils;
+mod faults;
 mod jobs;
 mod judge;
 mod lanes;
 mod ledger;
 mod limits;
+mod markdown;
 mod messages;
 mod obeying;
 pub mod orders;
+mod pieces;
+mod planner;
+pub mod prd;
 pub mod prices;
 mod proofs;
 mod questions;
@@ -30,6 +36,7 @@ mod runs;
 pub mod scope;
 mod sessions;
 mod stack;
+mod stages;
 mod state;
 pub mod tampering;
 pub mod verdict;
@@ -41,3 +48,12 @@ pub use judge::JUDGE;
 pub use ledger::{Admission, Call, Settlement};
 pub use stack::STACK;
 pub use state::*;
+
+fn pattern(text: &str) -> regex::Regex {
+    regex::Regex::new(text).expect("valid pattern")
+}
+
+/// How a proof says that one of a piece's own gates has passed.
+pub fn passed(gate: &str) -> String {
+    format!("`{gate}` passed")
+}

@@ -18,6 +18,16 @@ fn invalid<T>(text: impl Into<String>) -> Result<T, Refusal> {
 impl State {
     /// A Cardinal as conclave.toml has it, in the lane that it has now.
     pub fn cardinal(&self, name: &str) -> Option<Member> {
+        if let Some(spec) = self.config.spec(name) {
+            let builder = self.config.member_in(&self.lane(name)?.seat)?;
+            return Some(Member {
+                name: name.into(),
+                lane: String::new(),
+                paths: spec.files.clone(),
+                measure: String::new(),
+                ..builder
+            });
+        }
         let (member, lane) = (self.config.cardinal(name)?.clone(), self.lane(name)?);
         Some(match lane.paths.clone() {
             Some(paths) => Member { lane: lane.purpose.clone(), paths, ..member },
@@ -34,6 +44,9 @@ impl State {
             (_, true) => {}
         }
         match order {
+            Order::Relane(_) | Order::AddLane(_) | Order::Retire { .. } if self.run.work.is_some() => {
+                return invalid("The lanes of a batch or a round are fixed by its plan.");
+            }
             Order::Tell { lane, text } => return self.tell(by, lane, text, false),
             Order::Brief { lane, text } if text.chars().count() <= MAX_PLAN_CHARS => {
                 self.seated_lane(lane)?.plan = show::inert(text.trim());
@@ -121,11 +134,15 @@ pub fn check_plan(plan: &Plan) -> Result<(), Refusal> {
     if plan.gates.is_empty() {
         return invalid("A plan needs a gate that checks the output, or any wrong answer that is fast would win.");
     }
-    for (index, charge) in plan.lanes.iter().enumerate() {
-        if plan.lanes[..index].iter().any(|other| other.lane == charge.lane) {
+    check_charges(&plan.lanes)
+}
+
+pub(crate) fn check_charges(charges: &[Charge]) -> Result<(), Refusal> {
+    for (index, charge) in charges.iter().enumerate() {
+        if charges[..index].iter().any(|other| other.lane == charge.lane) {
             return invalid(format!("Two lanes are named `{}`.", charge.lane));
         }
-        check_charge(charge, plan.lanes[..index].iter().map(|other| (other.lane.as_str(), &other.paths[..])))?;
+        check_charge(charge, charges[..index].iter().map(|other| (other.lane.as_str(), &other.paths[..])))?;
     }
     Ok(())
 }

@@ -89,21 +89,25 @@ pub struct Advice {
     pub findings: Vec<(String, String)>,
 }
 
+/// The words before the fenced block that ends an answer, that block's language, and its text.
+pub(crate) fn last_block(answer: &str) -> Option<(String, String, String)> {
+    let body = format!("\n{}", answer.replace("\r\n", "\n").trim_end().strip_suffix("```")?);
+    let (words, block) = body.rsplit_once("\n```")?;
+    let (language, text) = block.split_once('\n')?;
+    Some((words.into(), language.trim().to_lowercase(), text.into()))
+}
+
 /// Only a block that ends the answer counts, so one that the Dean quotes on the way does nothing.
 pub fn read(answer: &str) -> Result<Advice, String> {
-    let answer = answer.replace("\r\n", "\n");
-    let body = answer.trim_end().strip_suffix("```").map(|body| format!("\n{body}"));
-    let Some((words, block)) = body.as_ref().and_then(|body| body.rsplit_once("\n```")) else {
+    let Some((words, _, json)) =
+        last_block(answer).filter(|(_, language, text)| language == "json" || text.contains("\"do\""))
+    else {
         if answer.contains("\"do\"") {
             return Err("Your commands must be in a ```json block at the very end.".into());
         }
         return Ok(Advice { words: answer.trim().into(), ..Advice::default() });
     };
-    let (language, json) = block.split_once('\n').unwrap_or_default();
-    if !language.trim().eq_ignore_ascii_case("json") && !json.contains("\"do\"") {
-        return Ok(Advice { words: answer.trim().into(), ..Advice::default() });
-    }
-    let list = if json.trim_start().starts_with('{') { format!("[{json}]") } else { json.into() };
+    let list = if json.trim_start().starts_with('{') { format!("[{json}]") } else { json };
     let orders: Vec<Order> =
         serde_json::from_str(&list).map_err(|error| format!("Your commands cannot be read: {error}."))?;
     if orders.len() > MAX_ORDERS || orders.len() > 1 && orders.iter().any(|order| matches!(order, Order::Plan(_))) {

@@ -14,9 +14,12 @@ impl State {
         let in_proof = if let Some(Job::Prove { win, .. }) = self.bench_job() {
             Some(win)
         } else {
-            self.in_review().map(|win| win.id)
+            self.in_review().or(self.next_to_prove().filter(|_| self.waits_for_faults())).map(|win| win.id)
         };
         let lane = self.working_lane(session)?;
+        if lane.piece.as_ref().is_some_and(|piece| piece.state == PieceState::Delivered) {
+            return Err(Refusal::Conflict("Your piece is delivered, so there is nothing more to offer.".into()));
+        }
         if lane.last_offer.as_ref() == Some(&tree) {
             let text = "This code has been offered already. Commit a change before you offer again.";
             return Err(Refusal::Conflict(text.into()));
@@ -42,7 +45,22 @@ impl State {
             self.close(replaced, WinState::Inconclusive, &format!("Replaced by the lane's newer offer, #{id}."));
         }
         let (run, offered_at) = (self.run.id, self.now);
-        self.wins.insert(id, Win { id, run, lane, summary, commit, tree, anchor, offered_at, spent, ..Win::default() });
+        self.wins.insert(
+            id,
+            Win {
+                id,
+                run,
+                lane,
+                summary,
+                commit,
+                tree,
+                anchor,
+                offered_at,
+                spent,
+                author: self.config.profile.identity(),
+                ..Win::default()
+            },
+        );
         Ok(Reply::Offered(id))
     }
 
@@ -57,7 +75,19 @@ impl State {
         let (id, offered_at) = (self.ids.win.take_next(), self.now);
         self.wins.insert(
             id,
-            Win { id, run, lane, summary, commit, tree, anchor, offered_at, is_recheck: true, ..Win::default() },
+            Win {
+                id,
+                run,
+                lane,
+                summary,
+                commit,
+                tree,
+                anchor,
+                offered_at,
+                is_recheck: true,
+                author: self.config.profile.identity(),
+                ..Win::default()
+            },
         );
         self.post(POPE, Section::Decisions, &format!("Check #{old} again, as #{id}."), Some(id));
         Ok(Reply::Offered(id))
@@ -69,6 +99,7 @@ impl State {
         win.judged_at = Some(self.now);
         match verdict {
             Verdict::Passed(measured) => win.measured = Some(measured),
+            Verdict::NeedsFaults(controls) => self.ask_for_faults(id, controls),
             Verdict::Refuted(reason) => self.turn_down(id, WinState::Refuted, &reason),
             Verdict::Inconclusive(reason) => self.turn_down(id, WinState::Inconclusive, &reason),
             Verdict::NotChecked(cause) => {
@@ -103,6 +134,7 @@ impl State {
         self.take_from_lane(id);
         if let Some(lane) = self.lane_mut(&lane) {
             (lane.wins, lane.nudges) = (lane.wins + 1, 0);
+            lane.piece.iter_mut().for_each(|piece| piece.win = Some(id));
         }
         self.post_and_ping(ENGINE, Section::Results, &text, Some(id));
         self.merge_by_policy(id);
@@ -131,6 +163,10 @@ impl State {
         if let Some(lane) = self.lane_mut(&name) {
             lane.wins -= u32::from(was_proved);
             lane.dead_ends += u32::from(state != WinState::Inconclusive);
+            if let Some(piece) = &mut lane.piece {
+                (piece.failed_offers, piece.reason) = (piece.failed_offers + 1, Some(reason.into()));
+                lane.next_session_at = Time::default();
+            }
             crate::lanes::bring_news(lane);
         }
         let (sender, section, text) = match state {

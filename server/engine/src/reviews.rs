@@ -8,8 +8,18 @@ const ATTEMPTS: usize = 3;
 /// A lane is blocked after this many reviews in a row that ask for changes.
 const FAILED_ROUNDS: u32 = 3;
 
-enum Progress {
+/// What is to be reviewed: a win, or a stage as a whole.
+pub(crate) struct Subject<'a> {
+    pub task: Task,
+    pub patch: Oid,
+    pub reviews: &'a [Review],
+    /// Best first.
+    pub seats: Vec<Seat>,
+}
+
+pub(crate) enum Progress {
     Waiting,
+    Begun(Box<Review>),
     /// With the reason, where the review was required but not had.
     Done(Check, Option<String>),
     Defect(Check),
@@ -29,9 +39,15 @@ impl State {
         let Measured { mut hold, is_security_critical } = win.measured.clone().unwrap_or_default();
         let mut checks = Vec::new();
         let mut defect = None;
+        let seats = self.config.reviewer_seats(self.lane(&win.lane).map_or(&[], |lane| &lane.builders));
+        let patch = win.change().map(|change| change.patch.clone()).unwrap_or_default();
+        let subject = Subject { task: Task::Review(win.id), patch, reviews: &win.reviews, seats };
         for focus in [Focus::Correctness].into_iter().chain(is_security_critical.then_some(Focus::Security)) {
-            match self.review(&win, focus) {
+            match self.review(&subject, focus) {
                 Progress::Waiting => return,
+                Progress::Begun(review) => {
+                    return drop(self.wins.entry(win.id).and_modify(|win| win.reviews.push(*review)));
+                }
                 Progress::Done(check, missing) => {
                     checks.push(check);
                     hold = hold.or(missing.map(|why| (Hold::NotReviewed, why)));
@@ -46,6 +62,10 @@ impl State {
                 }
             }
         }
+        checks.extend(self.criteria(&win));
+        if is_security_critical && defect.is_none() {
+            self.mark_security_critical();
+        }
         if let Some(stored) = self.wins.get_mut(&win.id) {
             stored.measured = None;
             stored.proof.checks.extend(checks);
@@ -57,10 +77,32 @@ impl State {
         }
     }
 
-    fn review(&mut self, win: &Win, focus: Focus) -> Progress {
-        let patch = win.change().map(|change| change.patch.clone()).unwrap_or_default();
+    /// Says of each acceptance criterion who has vouched for it.
+    fn criteria(&self, win: &Win) -> Vec<Check> {
+        let review = win.reviews.iter().rfind(|review| review.focus == Focus::Correctness);
+        let has_passed = |command: &String| {
+            win.proof.checks.iter().any(|it| it.result == CheckResult::Passed && it.detail == crate::passed(command))
+        };
+        let check = |(number, criterion): (usize, &crate::config::Criterion)| {
+            let judged = review
+                .and_then(|review| review.criteria.iter().rfind(|(of, _)| *of == number))
+                .map(|(_, is_met)| *is_met);
+            let (result, by) = match judged {
+                Some(false) => (CheckResult::Flagged, "not met, says the reviewer"),
+                _ if !criterion.commands.is_empty() && criterion.commands.iter().all(has_passed) => {
+                    (CheckResult::Passed, "checked by the engine")
+                }
+                Some(true) => (CheckResult::Passed, "judged by the reviewer"),
+                None => (CheckResult::NotRun, "unchecked"),
+            };
+            Check::new(&format!("{number}. {}", show::clip(&show::one_line(&criterion.text), 200)), result, by)
+        };
+        (1..).zip(self.config.spec(&win.lane).into_iter().flat_map(|spec| &spec.criteria)).map(check).collect()
+    }
+
+    pub(crate) fn review(&mut self, Subject { task, patch, reviews, seats }: &Subject, focus: Focus) -> Progress {
         let attempts: Vec<_> =
-            win.reviews.iter().filter(|review| review.focus == focus && review.patch == patch).collect();
+            reviews.iter().filter(|review| review.focus == focus && review.patch == *patch).collect();
         let check = |result, detail: String, review: &Review| {
             let output = review.findings.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n");
             Check { output, ..Check::new(focus.check(), result, format!("{detail} {}", review.seat.label())) }
@@ -91,21 +133,23 @@ impl State {
             None => {}
         }
 
-        let seats = self.config.reviewer_seats(self.lane(&win.lane).map_or(&[], |lane| &lane.builders));
+        // A review that the Pope asked for cannot be done without, nor can a delivery's. One that Conclave added can.
+        let is_asked_for =
+            !self.config.reviewers.is_empty() || self.config.commission.is_some() && self.config.verify.review;
         if !seats.is_empty() && attempts.len() < ATTEMPTS.min(seats.len() + 1) {
             let mut in_turn = seats.iter().cycle().skip(attempts.len()).take(seats.len());
-            let out_of_money = self.reached(&[Cap::Usd, Cap::DayUsd], Task::Review(win.id), "");
+            let out_of_money = self.reached(&[Cap::Usd, Cap::DayUsd], *task, "");
             match (in_turn.find_map(|seat| self.usable(seat)), out_of_money) {
                 _ if self.shutting_down => return Progress::Waiting,
-                (_, Some(_)) if self.run.phase == Phase::Running && !self.config.reviewers.is_empty() => {
+                (_, Some(_)) if self.run.phase == Phase::Running && is_asked_for => {
                     return Progress::Waiting;
                 }
                 (_, Some(cap)) => cause = cap.reached().into(),
                 (Some(seat), None) => {
-                    let session = Some(self.consult(Task::Review(win.id), seat.clone()));
-                    let review = Review { focus, patch, seat, session, ..Review::default() };
-                    self.wins.entry(win.id).and_modify(|win| win.reviews.push(review));
-                    return Progress::Waiting;
+                    let session = Some(self.consult(*task, seat.clone()));
+                    return Progress::Begun(
+                        Review { focus, patch: patch.clone(), seat, session, ..Review::default() }.into(),
+                    );
                 }
                 (None, None) if seats.iter().any(|seat| self.is_worth_waiting_for(self.free_at(seat))) => {
                     return Progress::Waiting;
@@ -113,18 +157,23 @@ impl State {
                 (None, None) => cause = self.why_limited(&seats[0]),
             }
         }
-        // A review that the Pope asked for cannot be done without. One that Conclave added by itself can.
-        let is_required = !self.config.reviewers.is_empty() || focus == Focus::Security;
+        let is_required = is_asked_for || focus == Focus::Security;
         let missing = is_required
             .then(|| format!("It passed the engine's checks, but has no {}: {cause}.", focus.check().to_lowercase()));
         Progress::Done(Check::new(focus.check(), CheckResult::NotRun, format!("not reviewed: {cause}")), missing)
     }
 
     /// With no answer the session was stopped, and the attempt does not count.
-    pub(crate) fn review_ended(&mut self, win: WinId, session: SessionId, answer: Option<Result<String, String>>) {
-        let Some(reviews) = self.wins.get_mut(&win).map(|win| &mut win.reviews) else { return };
+    pub(crate) fn review_ended(&mut self, task: Task, session: SessionId, answer: Option<Result<String, String>>) {
+        let reviews = if let Task::Review(win) = task {
+            self.wins.get_mut(&win).map(|win| &mut win.reviews)
+        } else {
+            self.stage_reviews()
+        };
+        let Some(reviews) = reviews else { return };
         let Some(index) = reviews.iter().position(|review| review.session == Some(session)) else { return };
         let Some(answer) = answer else { return drop(reviews.remove(index)) };
+        reviews[index].criteria = answers::criteria(answer.as_deref().unwrap_or_default());
         let (verdict, findings) =
             answer.map_or_else(|why| (ReviewVerdict::Missing(why), Vec::new()), |text| answers::review(&text));
         (reviews[index].verdict, reviews[index].findings) = (Some(verdict), findings);

@@ -58,14 +58,14 @@ impl State {
         Ok(())
     }
 
-    /// Only a measured win with nothing flagged merges unasked, and only once all under it are approved.
+    /// Only a measured win or a reviewed delivery with nothing flagged merges unasked, and only once all under it are approved.
     pub(crate) fn merge_by_policy(&mut self, id: WinId) {
         let Some(win) = self.wins.get(&id).filter(|win| self.config.pope.auto_merge && !win.is_approved()) else {
             return;
         };
         let was_reviewed = win.reviews.last().is_none_or(|review| review.verdict == Some(ReviewVerdict::Approve));
-        let is_clean =
-            win.proof.comparison.is_some() && win.proof.checks.iter().all(|check| check.result != CheckResult::Flagged);
+        let is_clean = (win.proof.comparison.is_some() || self.run.work.is_some() && !win.reviews.is_empty())
+            && win.proof.checks.iter().all(|check| check.result != CheckResult::Flagged);
         if is_clean && was_reviewed && self.stack().all(|under| under.id == id || under.is_approved()) {
             self.mark_approved(id, ENGINE, " by your auto-merge policy");
         }

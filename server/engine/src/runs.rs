@@ -10,14 +10,24 @@ use crate::{Intent, Refusal, State};
 impl State {
     pub(crate) fn configure(
         &mut self,
-        config: Config,
+        mut config: Config,
         base: Base,
         intent: Intent,
         new_providers: bool,
         deleted: &[String],
     ) -> Result<(), Refusal> {
         let start = if let Intent::Start(lanes) = &intent { Some(lanes.clone()) } else { None };
-        let names: Vec<_> = config.cardinals.iter().map(|member| member.name.as_str()).collect();
+        // The planner may have added to them since the file was read.
+        if let Some(commission) = config.commission.as_mut().filter(|_| self.run.phase == Phase::Running) {
+            commission.specs = self.config.specs().to_vec();
+        }
+        let names: Vec<_> = config
+            .cardinals
+            .iter()
+            .map(|member| &member.name)
+            .chain(config.specs().iter().map(|spec| &spec.lane))
+            .map(String::as_str)
+            .collect();
         crate::lanes::require_known("Cardinal", start.as_deref().unwrap_or_default(), &names)?;
         let same_checks = config.checks_fingerprint() == self.config.checks_fingerprint();
         match self.run.phase {
@@ -61,9 +71,21 @@ impl State {
         self.run.goal.clone_from(&config.conclave.goal);
         self.run.base_branch.clone_from(&config.conclave.base_branch);
         self.run.devils = config.devil_seats();
-        let first = config.cardinals.iter().take(1).map(|member| config.seat(member)).collect::<Vec<_>>();
+        let first = config
+            .cardinals
+            .iter()
+            .chain(config.builders())
+            .take(1)
+            .map(|member| config.seat(member))
+            .collect::<Vec<_>>();
         self.run.reviewer = config.reviewer_seats(&first).into_iter().next();
         self.run.dean = config.dean_seat();
+        let work = self.run.work.take().unwrap_or_default();
+        self.run.work =
+            config.commission.as_ref().map(|_| Work { rounds: config.rounds().map(|rounds| rounds.flags()), ..work });
+        if config.rounds().is_some() && start.is_some() {
+            self.go_on_with_rounds();
+        }
         let ignored =
             format!("These keys of conclave.toml mean nothing, and are ignored: {}", show::some(&config.ignored));
         self.notice(Topic::Config, (!config.ignored.is_empty()).then_some(ignored));
@@ -129,6 +151,11 @@ impl State {
                 show::some(&added)
             )));
         }
+        if config.commission.is_some() != self.config.commission.is_some()
+            || config.rounds().is_some() != self.config.rounds().is_some()
+        {
+            return Err(Refusal::Conflict("Another kind of run is under way. Run `conclave end` first.".into()));
+        }
         if config.measures_fingerprint() != self.config.measures_fingerprint() {
             let text = "conclave.toml now measures something else than this run does. Undo that edit, or run `conclave end` first.";
             return Err(Refusal::Conflict(text.into()));
@@ -166,7 +193,8 @@ impl State {
             // Reviews go on: money has been kept back for them.
             let stops_devils = matches!(halt, Halt::Cap(cap) if cap.is_money());
             self.stop_sessions(Stop::Halt(halt), |it| {
-                it.task == Task::Work || stops_devils && matches!(it.task, Task::Devil(_) | Task::Dean(_))
+                it.task == Task::Work && halt != Halt::Settled
+                    || stops_devils && matches!(it.task, Task::Devil(_) | Task::Dean(_))
             });
             self.post(ENGINE, Section::Pings, &format!("The team has stopped: {}.", halt.describe()), None);
         }
@@ -202,6 +230,8 @@ impl State {
         };
         if run.phase != Phase::Running {
             None
+        } else if self.is_settled() {
+            Some(Halt::Settled)
         } else if finished && !run.past_target {
             Some(Halt::FinishLine)
         } else {
@@ -224,7 +254,7 @@ impl State {
             self.post(POPE, Section::Decisions, "Ended the run.", None);
         }
         if now {
-            self.stop_sessions(Stop::Pope, |session| !matches!(session.task, Task::Review(_)));
+            self.stop_sessions(Stop::Pope, |session| !matches!(session.task, Task::Review(_) | Task::Fault(..)));
         }
         Ok(())
     }

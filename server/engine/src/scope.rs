@@ -1,5 +1,6 @@
 //! Which files a win may change without the Pope's leave.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
@@ -67,24 +68,47 @@ pub fn normal(path: &str) -> String {
 /// A path of each list that could hold the same file. Between two globs, it errs towards a collision.
 pub fn collision<'a>(ones: &'a [String], others: &'a [String]) -> Option<(&'a str, &'a str)> {
     let mut pairs = ones.iter().flat_map(|one| others.iter().map(move |other| (one.as_str(), other.as_str())));
-    pairs.find(|(one, other)| overlap(&normal(one), &normal(other)))
+    pairs.find(|(one, other)| Area::of(&normal(one)).overlaps(&Area::of(&normal(other))))
 }
 
-fn overlap(one: &str, other: &str) -> bool {
-    const WILD: [char; 6] = ['*', '?', '[', ']', '{', '}'];
-    let ends = |glob: &str| Some((glob.split_once(WILD)?.0.to_owned(), glob.rsplit_once(WILD)?.1.to_owned()));
-    let nested = |one: &str, other: &str| one.starts_with(other) || other.starts_with(one);
-    match (ends(one), ends(other)) {
-        (None, None) => nested(&format!("{one}/"), &format!("{other}/")),
-        (Some(one), Some(other)) => {
-            nested(&one.0, &other.0) && (one.1.ends_with(&other.1) || other.1.ends_with(&one.1))
-        }
-        (None, Some(_)) => overlap(other, one),
-        (Some((start, _)), None) => {
-            let may_be_a_folder = !other.rsplit('/').next().unwrap_or(other).contains('.');
-            one == other
-                || nested(&start, &format!("{other}/"))
-                    && (may_be_a_folder || matcher(&[one.into()]).is_ok_and(|glob| glob.is_match(other)))
+/// A normal path or glob, with the fixed text at either end of a glob.
+pub struct Area<'a> {
+    path: &'a str,
+    ends: Option<(&'a str, &'a str)>,
+    glob: OnceCell<GlobSet>,
+}
+
+impl<'a> Area<'a> {
+    pub fn of(path: &'a str) -> Self {
+        const WILD: [char; 6] = ['*', '?', '[', ']', '{', '}'];
+        let ends = path.split_once(WILD).zip(path.rsplit_once(WILD)).map(|(start, end)| (start.0, end.1));
+        Self { path, ends, glob: OnceCell::new() }
+    }
+
+    /// What every path in it begins with.
+    pub fn start(&self) -> &'a str {
+        self.ends.map_or(self.path, |(start, _)| start)
+    }
+
+    pub fn holds(&self, file: &str) -> bool {
+        let is_under = file.strip_prefix(self.path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+        is_under
+            || self.ends.is_some()
+                && self.glob.get_or_init(|| matcher(&[self.path.into()]).unwrap_or_default()).is_match(file)
+    }
+
+    pub fn overlaps(&self, other: &Area) -> bool {
+        let nested = |one: &str, other: &str| one.starts_with(other) || other.starts_with(one);
+        match (self.ends, other.ends) {
+            (None, None) => self.holds(other.path) || other.holds(self.path),
+            (Some(one), Some(other)) => {
+                nested(one.0, other.0) && (one.1.ends_with(other.1) || other.1.ends_with(one.1))
+            }
+            (None, Some(_)) => other.overlaps(self),
+            (Some((start, _)), None) => {
+                let may_be_a_folder = !other.path.rsplit('/').next().unwrap_or(other.path).contains('.');
+                nested(start, &format!("{}/", other.path)) && (may_be_a_folder || self.holds(other.path))
+            }
         }
     }
 }
@@ -150,10 +174,32 @@ pub fn protected(config: &Config, named: &BTreeSet<String>, files: &[FileChange]
     files.iter().filter(is_protected).map(|file| file.path.clone()).collect()
 }
 
+/// Tells the paths that a win could not change without the Pope's leave, as far as their names show.
+pub fn asked_about(config: &Config) -> impl Fn(&str) -> bool {
+    let globs: Vec<_> =
+        BY_NATURE.into_iter().chain(BENCHMARKS).map(String::from).chain(config.verify.protected.clone()).collect();
+    let (set, named) =
+        (matcher(&globs).unwrap_or_default(), named_by_checks(config, &BTreeMap::new(), |_| String::new()));
+    let is_fixed = |glob: &&String| !glob.starts_with("**");
+    let fixed: Vec<_> = globs.iter().filter(is_fixed).map(|glob| normal(glob)).chain(named).collect();
+    move |path| {
+        set.is_match(path) || {
+            let area = Area::of(path);
+            fixed.iter().any(|inside| area.holds(inside))
+        }
+    }
+}
+
 /// The changed files outside a lane's `paths`. A lane with no paths may work anywhere.
 pub fn outside(paths: &[String], files: &[FileChange]) -> Vec<String> {
-    let own = matcher(paths).unwrap_or_default();
-    files.iter().map(|file| &file.path).filter(|path| !paths.is_empty() && !own.is_match(path)).cloned().collect()
+    let paths: Vec<_> = paths.iter().map(|path| normal(path)).collect();
+    let own: Vec<_> = paths.iter().map(|path| Area::of(path)).collect();
+    files
+        .iter()
+        .map(|file| &file.path)
+        .filter(|path| !own.is_empty() && !own.iter().any(|area| area.holds(path)))
+        .cloned()
+        .collect()
 }
 
 pub fn is_security_critical(config: &Config, files: &[FileChange]) -> bool {

@@ -2,7 +2,7 @@
 
 use conclave_protocol::*;
 
-use crate::{Refusal, SessionReport, State, Work};
+use crate::{Refusal, SessionReport, State, Worked};
 
 impl State {
     /// Every running session.
@@ -75,13 +75,26 @@ impl State {
         match session.task {
             Task::Work => self.lane_session_ended(session, &outcome, report.head, report.work),
             Task::Devil(round) => self.devil_ended(round, id, answer),
-            Task::Review(win) => self.review_ended(win, id, answer.filter(|_| !matches!(outcome, Outcome::Stopped(_)))),
+            Task::Review(_) | Task::Audit(_) => {
+                self.review_ended(session.task, id, answer.filter(|_| !matches!(outcome, Outcome::Stopped(_))))
+            }
             Task::Dean(counsel) | Task::Plan(counsel) => {
                 if let Some(Err(cause)) = answer {
                     self.close_counsel(counsel, Err(cause));
                 }
             }
-            Task::Ping => {}
+            Task::Round(number) => answer
+                .into_iter()
+                .filter(|_| !matches!(outcome, Outcome::Stopped(_)))
+                .for_each(|answer| self.planner_ended(number, answer)),
+            Task::Fault(win, control) => {
+                if let Outcome::Failed(_) | Outcome::TimedOut | Outcome::Stalled = outcome {
+                    self.fault_made(win, control, Err(format!("Its session {}.", outcome.describe())));
+                }
+            }
+            Task::Ping => {
+                answer.and_then(Result::err).into_iter().for_each(|cause| self.probe_failed(&session, &cause))
+            }
         }
         Ok(())
     }
@@ -91,7 +104,7 @@ impl SessionReport {
     /// How a session ended that had been told to `stop`. A CLI that the gateway cuts off ends by itself, and
     /// some then claim success.
     pub fn conclusion(&self, stop: Option<Stop>) -> Outcome {
-        let got_done = self.outcome == Outcome::Finished && (self.work == Work::Code || !self.answer.is_empty());
+        let got_done = self.outcome == Outcome::Finished && (self.work == Worked::Code || !self.answer.is_empty());
         let limit = self.trouble.as_ref().map(|trouble| Stop::Limit(trouble.kind));
         stop.filter(|_| !got_done).or(limit).map_or_else(|| self.outcome.clone(), Outcome::Stopped)
     }

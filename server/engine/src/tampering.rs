@@ -4,9 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("valid pattern")
-}
+use crate::pattern;
 
 static TEST_FILE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_[^/]*|tests?\.\w+)$|([._-](test|spec)|Tests?)\.\w+$")
@@ -52,9 +50,17 @@ impl FileChange {
         self.addresses_reviewer |= is_added && TO_A_REVIEWER.is_match(line);
     }
 
+    pub fn is_test(&self) -> bool {
+        TEST_FILE.is_match(&self.path)
+    }
+
+    pub fn adds_a_test(&self) -> bool {
+        self.is_test() && (self.is_new || self.tests > 0)
+    }
+
     /// Adding tests is free. A line added inside an old test can also end it early, so that counts as a change.
     fn weakens_tests(&self) -> Option<&'static str> {
-        let is_test_file = TEST_FILE.is_match(&self.path);
+        let is_test_file = self.is_test();
         match self {
             Self { is_new: true, .. } => None,
             Self { is_deleted: true, .. } if is_test_file => Some("deletes"),

@@ -1,12 +1,12 @@
-//! The sessions that only answer: the Dean, Devils, reviewers and the doctor's ping.
+//! The sessions that only answer: the Dean, Devils, reviewers, planners, saboteurs and the doctor's ping.
 
 use anyhow::{Context, Result};
 use conclave_engine::State;
 use conclave_protocol::{Outcome, Task};
 
-use super::brief;
 use super::launch::Agent;
 use super::watch::Ended;
+use super::{brief, faults};
 use crate::clock;
 
 const PING: &str = "Answer with the one word: pong";
@@ -23,6 +23,15 @@ pub async fn give(agent: &Agent<'_>, state: &State) -> Result<Ended> {
         }
         Task::Dean(counsel) => (brief::for_dean(hub, state, session, counsel).await?, &base.tree, best),
         Task::Plan(counsel) => (brief::for_dean(hub, state, session, counsel).await?, &base.tree, &base.tree),
+        Task::Round(_) => (brief::for_planner(hub, state, session).await?, &base.tree, best),
+        Task::Audit(_) => {
+            let stage = state.stage().context("there is no stage")?;
+            (brief::for_auditor(hub, state, session, stage).await?, &stage.before, &stage.head)
+        }
+        Task::Fault(win, control) => {
+            let trees = &state.wins.get(&win).and_then(|win| win.change()).context("the win is no longer open")?.trees;
+            (faults::brief(state, win, control)?, &trees.before, &trees.after)
+        }
         Task::Ping | Task::Work => (PING.into(), &base.tree, &base.tree),
     };
     let scratch = hub.builds.scratch();
@@ -35,6 +44,14 @@ pub async fn give(agent: &Agent<'_>, state: &State) -> Result<Ended> {
             objects.commit(&after, &[&under], "The change", clock::now())
         });
         hub.sandbox.git(&scratch.place, &["disarmed", &commit.await?.0], false).await?;
+    }
+    if let Task::Fault(win, control) = session.task {
+        let disarmed = super::tree_in(hub, &scratch.place, &base.commit).await?;
+        let ended = agent.run(&scratch.place, brief).await?;
+        if ended.outcome == Outcome::Finished && ended.trouble.is_none() {
+            faults::take(hub, state, (win, control), disarmed, &scratch.place).await?;
+        }
+        return Ok(ended);
     }
     let ended = agent.run(&scratch.place, brief).await?;
     if let Task::Dean(counsel) | Task::Plan(counsel) = session.task

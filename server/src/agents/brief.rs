@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use askama::Template;
 use conclave_engine::State;
-use conclave_engine::config::{Config, Member};
+use conclave_engine::config::{Config, Criterion, Member, Spec};
 use conclave_protocol::*;
 
 use super::playbooks;
@@ -11,6 +11,7 @@ use crate::hub::Hub;
 use crate::{clock, token};
 
 const OWN_WINS: u32 = 6;
+const PAST_PIECES: usize = 150;
 const PAST_WINS: u32 = 15;
 /// Rulings on wins are decisions too, and there may be many since the last one in words.
 const DECISIONS: u32 = 1000;
@@ -60,19 +61,76 @@ struct Cardinal<'a> {
     board: Vec<Post>,
 }
 
+#[derive(Template)]
+#[template(path = "builder.md", escape = "none")]
+struct Builder<'a> {
+    goal: Goal<'a>,
+    member: Member,
+    spec: &'a Spec,
+    lane: &'a Lane,
+    session: &'a Session,
+    runs_commands: bool,
+    time: String,
+    own_wins: Vec<Win>,
+    decisions: Vec<Post>,
+}
+
+#[derive(Template)]
+#[template(path = "planner.md", escape = "none")]
+struct Planner<'a> {
+    goal: Goal<'a>,
+    stage: &'a Stage,
+    plan: &'a str,
+    has_checkout: bool,
+    files: Vec<String>,
+    lanes: &'a [Lane],
+    decisions: Vec<Post>,
+}
+
+pub async fn for_planner(hub: &Hub, state: &State, session: &Session) -> Result<String> {
+    let (stage, rounds) = state.stage().zip(state.config.rounds()).context("no round is being planned")?;
+    let tree = stage.before.clone();
+    let brief = Planner {
+        goal: Goal::of(state),
+        plan: &rounds.plan,
+        has_checkout: session.seat.runner != "api",
+        files: hub.mirror.with(move |objects| objects.outline(&tree)).await?,
+        lanes: &state.lanes[state.lanes.len().saturating_sub(PAST_PIECES)..],
+        decisions: decisions(hub, state.run.id).await?,
+        stage,
+    };
+    Ok(brief.render()?)
+}
+
 pub async fn for_cardinal(hub: &Hub, state: &State, session: &Session, runs_commands: bool) -> Result<String> {
     let (store, run, name) = (&hub.store, state.run.id, &session.seat.name);
     let lane = state.lane(name).context("the lane is gone")?;
     let own_wins = store.lane_wins(run, name, OWN_WINS).await?;
     let (decisions, board) = (decisions(hub, run).await?, board(hub, run).await?);
+    let (member, time) =
+        (state.cardinal(name).context("it is no longer in conclave.toml")?, clock::stamp(clock::now()));
+    if let Some(spec) = state.config.spec(name) {
+        return Ok(Builder {
+            goal: Goal::of(state),
+            member,
+            spec,
+            lane,
+            session,
+            runs_commands,
+            time,
+            own_wins,
+            decisions,
+        }
+        .render()?);
+    }
     let mut suggestions = store.ideas_in(run, IdeaState::Untried, SUGGESTED_IDEAS).await?;
     suggestions.retain(|idea| idea.round == state.ids.round);
     let brief = Cardinal {
         goal: Goal::of(state),
-        member: state.cardinal(name).context("it is no longer in conclave.toml")?,
+        member,
         playbook: playbooks::of_cardinals(&hub.project)?,
         lane_file: playbooks::of_lane(&hub.project, name)?,
-        time: clock::stamp(clock::now()),
+        time,
         idea: lane.idea.and_then(|idea| state.ideas.get(&idea)),
         dead_ends: dead_ends(hub, run, &own_wins).await?,
         lane,
@@ -208,6 +266,8 @@ pub async fn for_devil(hub: &Hub, state: &State, session: &Session, round: Round
 struct Reviewer<'a> {
     goal: Goal<'a>,
     win: &'a Win,
+    task: String,
+    criteria: &'a [Criterion],
     is_security_review: bool,
     has_checkout: bool,
     /// New for each review, so that the change cannot hold a line that seems to end it.
@@ -216,6 +276,46 @@ struct Reviewer<'a> {
 }
 
 pub async fn for_reviewer(hub: &Hub, state: &State, session: &Session, win: &Win) -> Result<String> {
+    let spec = state.config.spec(&win.lane);
+    review(
+        hub,
+        state,
+        session,
+        win,
+        spec.map(|spec| spec.text.clone()).unwrap_or_default(),
+        spec.map_or(&[], |spec| &spec.criteria),
+    )
+    .await
+}
+
+/// A stage is reviewed as if it were one win.
+pub async fn for_auditor(hub: &Hub, state: &State, session: &Session, stage: &Stage) -> Result<String> {
+    let change =
+        Change { trees: Trees { before: stage.before.clone(), after: stage.head.clone() }, ..Change::default() };
+    let proof = Proof { change: Some(change), ..Proof::default() };
+    let whole = Win { summary: stage.title.clone(), proof, reviews: stage.reviews.clone(), ..Win::default() };
+    let built = state
+        .lanes
+        .iter()
+        .filter(|lane| lane.wins > 0 && lane.piece.as_ref().is_some_and(|piece| piece.stage == stage.number));
+    let lines = built
+        .map(|lane| format!("- {}\n", lane.purpose))
+        .chain(stage.risks.iter().map(|risk| format!("A risk: {risk}\n")));
+    let task = format!(
+        "Several lanes' work, each part of which has been reviewed. Look at how the parts fit together.\n{}",
+        lines.collect::<String>()
+    );
+    review(hub, state, session, &whole, task, &[]).await
+}
+
+async fn review(
+    hub: &Hub,
+    state: &State,
+    session: &Session,
+    win: &Win,
+    task: String,
+    criteria: &[Criterion],
+) -> Result<String> {
     let trees = win.change().context("the win has no change")?.trees.clone();
     let diff = hub.mirror.with(move |objects| objects.patch_text(&trees)).await?;
     let has_checkout = session.seat.runner != "api";
@@ -227,6 +327,8 @@ pub async fn for_reviewer(hub: &Hub, state: &State, session: &Session, win: &Win
         diff: show::clip(&diff, DIFF_CHARS),
         has_checkout,
         win,
+        task,
+        criteria,
     };
     Ok(brief.render()?)
 }

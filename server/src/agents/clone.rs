@@ -112,6 +112,12 @@ pub async fn receive(hub: &Hub, place: &Place, args: &[&str], read_only: bool) -
     Ok(Oid(String::from_utf8_lossy(&output).trim().to_owned()))
 }
 
+/// All that is in a throwaway checkout, as a tree of the mirror. `known` is a commit under it.
+pub async fn tree_in(hub: &Hub, place: &Place, known: &Oid) -> Result<Oid> {
+    let commit = receive(hub, place, &["save", &known.0, "scratch", "all"], false).await?;
+    hub.mirror.with(move |objects| objects.tree_of(&commit)).await
+}
+
 fn notes_of(lane: &str) -> [String; 2] {
     [state_file(lane), notes_file(lane)]
 }

@@ -3,6 +3,7 @@
 mod advice;
 mod brief;
 mod clone;
+mod faults;
 mod launch;
 mod playbooks;
 mod rounds;
@@ -12,7 +13,7 @@ mod session;
 mod transcripts;
 mod watch;
 
-pub use clone::{hand_off, offer, receive};
+pub use clone::{hand_off, offer, receive, tree_in};
 pub use launch::require_launchable;
 pub use playbooks::{DEAN_FILE, write_missing as write_playbooks};
 pub use rounds::save_round;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use conclave_engine::{Command, SessionReport, State, Work};
+use conclave_engine::{Command, SessionReport, State, Worked};
 use conclave_protocol::{EntryKind, Outcome, Session, SessionId, Task};
 
 use super::clone::{LaneClone, Leftovers, Tip};
@@ -38,7 +38,7 @@ pub async fn run_session(hub: &Hub, id: SessionId) {
         (Err(error), None) => Err(anyhow::anyhow!("its transcript cannot be written: {error}")),
     };
     let Ended { outcome, exit_code, answer, trouble } = ended.unwrap_or_else(|error| failed(error).into());
-    let mut report = SessionReport { outcome, exit_code, head: None, work: Work::Nothing, answer, trouble };
+    let mut report = SessionReport { outcome, exit_code, head: None, work: Worked::Nothing, answer, trouble };
 
     let _in_order = pass.occupant.reading_head.lock().await;
     if session.task == Task::Work
@@ -87,16 +87,21 @@ async fn keep_work(hub: &Hub, session: &Session, start: Option<Tip>, report: &mu
     let clone = LaneClone::of(hub, &session.seat.name);
     let Some(end) = clone.save(leftovers).await? else { return Ok(()) };
     report.work = match start {
-        Some(start) if start.code != end.code => Work::Code,
-        Some(start) if start.head.commit != end.head.commit => Work::NotesOnly,
-        _ => Work::Nothing,
+        Some(start) if start.code != end.code => Worked::Code,
+        Some(start) if start.head.commit != end.head.commit => Worked::NotesOnly,
+        _ => Worked::Nothing,
     };
     // An agent that got its work done only talked about limits.
-    report.trouble.take_if(|_| is_finished && report.work != Work::Nothing);
+    report.trouble.take_if(|_| is_finished && report.work != Worked::Nothing);
     report.head = Some(end.head.clone());
-    if is_finished && report.work == Work::Code && !super::runners::named(&session.seat.runner)?.runs_commands() {
-        let summary = end.head.subject.clone();
-        hub.engine.report(Command::Offer { session: session.id, summary, offered: clone.offered(end).await? }).await;
+    // A piece's builder that has ended by itself has said that it is done, though an earlier session did the work.
+    let is_a_piece = hub.engine.state().config.spec(&session.seat.name).is_some();
+    let cannot_offer = report.work == Worked::Code && !super::runners::named(&session.seat.runner)?.runs_commands();
+    if is_finished && (is_a_piece || cannot_offer) {
+        let (summary, offered) = (end.head.subject.clone(), clone.offered(end).await?);
+        if offered.change.before != offered.change.after {
+            hub.engine.report(Command::Offer { session: session.id, summary, offered }).await;
+        }
     }
     Ok(())
 }

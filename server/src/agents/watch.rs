@@ -76,9 +76,13 @@ impl<'a> Watch<'a> {
         tokio::pin!(stopped);
         let minutes = match session.task {
             Task::Work => pace.session_timeout_min,
-            Task::Devil(_) | Task::Review(_) | Task::Dean(_) | Task::Plan(_) => {
-                ADVISER_MINUTES.min(pace.session_timeout_min)
-            }
+            Task::Devil(_)
+            | Task::Review(_)
+            | Task::Dean(_)
+            | Task::Plan(_)
+            | Task::Round(_)
+            | Task::Audit(_)
+            | Task::Fault(..) => ADVISER_MINUTES.min(pace.session_timeout_min),
             Task::Ping => PING_MINUTES,
         };
         let timeout_at = Instant::now() + clock::minutes(minutes);

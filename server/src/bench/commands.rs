@@ -135,9 +135,13 @@ pub(super) fn value_of(measure: &Measure, output: &str, seconds: f64) -> Result<
     })
 }
 
-fn failed(name: &str, command: &str, cause: &str, ran: &Ran) -> Failed {
+pub(super) fn shown_output(ran: &Ran) -> String {
     let all = secrets::hide(&format!("{}{}", String::from_utf8_lossy(&ran.stdout), ran.stderr));
-    let output = show::inert(all[all.ceil_char_boundary(all.len().saturating_sub(SHOWN_OUTPUT_BYTES))..].trim_end());
+    show::inert(all[all.ceil_char_boundary(all.len().saturating_sub(SHOWN_OUTPUT_BYTES))..].trim_end())
+}
+
+fn failed(name: &str, command: &str, cause: &str, ran: &Ran) -> Failed {
+    let output = shown_output(ran);
     let detail = secrets::hide(&format!("`{}` {cause}", show::clip(command, 200)));
     Failed(Check { output, ..Check::new(name, CheckResult::Failed, detail) })
 }

@@ -3,6 +3,7 @@
 mod baseline;
 mod builds;
 mod commands;
+mod delivery;
 mod judge;
 mod proof;
 mod restack;

@@ -27,7 +27,7 @@ impl Bench<'_> {
             Err(error) if error.is::<BaseFails>() => return Err(error),
             Err(error) => Verdict::NotChecked(format!("{error:#}")),
         };
-        for name in [GATES, MEASUREMENT] {
+        for name in [GATES].into_iter().chain(self.state.run.work.is_none().then_some(MEASUREMENT)) {
             if !proof.checks.iter().any(|check| check.name == name) {
                 proof.checks.push(Check::new(name, CheckResult::NotRun, "not run"));
             }
@@ -68,7 +68,14 @@ impl Bench<'_> {
         if let Some(verdict) = self.judged_before(win, &change).await? {
             return Ok(verdict);
         }
-        let doubt = self.check_scope(win, protected, &files, proof);
+        let spec = self.state.config.spec(&win.lane);
+        if let Some(prd) =
+            files.iter().find(|file| self.state.config.specs().iter().any(|spec| spec.source == file.path))
+        {
+            return Ok(Verdict::Refuted(format!("It changes {}, and a PRD is never rewritten.", prd.path)));
+        }
+        let mut doubt = self.check_scope(win, protected, &files, proof);
+        proof.checks.extend(self.ratchet(&change.trees).await?);
 
         let gated = async {
             let build = self.build(&change.trees.after).await?;
@@ -76,6 +83,14 @@ impl Bench<'_> {
         };
         let (gates, build) = self.blame(gated.await, best).await?;
         proof.checks.push(gates);
+        if let Some(spec) = spec {
+            doubt = doubt.or(self.own_gates(spec, &build, proof).await?.map(|reason| (Hold::WeakEvidence, reason)));
+            proof.checks.push(self.new_tests(spec, &change.trees, &files).await?);
+            let unwritten = self.controls(spec, win, &change.trees.after, proof).await?;
+            if !unwritten.is_empty() {
+                return Ok(Verdict::NeedsFaults(unwritten));
+            }
+        }
 
         let mut verdict = self.beat(win, best, &build, proof).await?;
         let Verdict::Passed(measured) = &mut verdict else { return Ok(verdict) };
@@ -172,16 +187,32 @@ impl Bench<'_> {
     fn check_scope(
         self,
         win: &Win,
-        protected: Vec<String>,
+        mut protected: Vec<String>,
         files: &[FileChange],
         proof: &mut Proof,
     ) -> Option<(Hold, String)> {
         let own_paths = &self.state.cardinal(&win.lane).map(|member| member.paths).unwrap_or_default();
+        // The Pope has approved the files that a PRD lists, with the plan. Nobody has approved a planner's.
+        let is_approved =
+            self.state.config.spec(&win.lane).is_some_and(|spec| !spec.source.is_empty() && !spec.files.is_empty());
+        let outside = scope::outside(own_paths, files);
+        let unapproved: Vec<_> =
+            files.iter().filter(|file| !is_approved || outside.contains(&file.path)).cloned().collect();
+        let shown = self
+            .state
+            .config
+            .commission
+            .iter()
+            .flat_map(|it| &it.plan)
+            .flat_map(|plan| &plan.prds)
+            .find(|prd| prd.lane == win.lane);
+        let allowed = shown.map_or(&[][..], |prd| &prd.protected);
+        protected.retain(|path| !allowed.iter().any(|area| scope::Area::of(area).holds(path)));
         let signs = [
             ("changes protected ", protected, Some(Hold::ProtectedFiles)),
-            ("", tampering::weakened_tests(files), Some(Hold::Suspect)),
+            ("", tampering::weakened_tests(&unapproved), Some(Hold::Suspect)),
             ("speaks to its reviewer in ", tampering::words_to_a_reviewer(&win.summary, files), Some(Hold::Suspect)),
-            ("works outside its lane, in ", scope::outside(own_paths, files), None),
+            ("works outside its lane, in ", outside, None),
         ];
         let found: Vec<_> = signs
             .iter()
@@ -190,7 +221,11 @@ impl Bench<'_> {
             .collect();
         proof.checks.extend(found.iter().map(|(detail, _)| Check::new(SCOPE, CheckResult::Flagged, detail)));
         if found.is_empty() {
-            proof.checks.push(Check::new(SCOPE, CheckResult::Passed, "no protected file or test changed"));
+            proof.checks.push(Check::new(
+                SCOPE,
+                CheckResult::Passed,
+                if is_approved { "within its PRD's files" } else { "no protected file or test changed" },
+            ));
         }
         found
             .into_iter()
@@ -209,7 +244,9 @@ impl Bench<'_> {
     async fn beat(self, win: &Win, best: &Oid, candidate: &Build, proof: &mut Proof) -> Result<Verdict> {
         let passed = |hold| Verdict::Passed(Measured { hold, ..Measured::default() });
         let Some((name, measure)) = self.state.config.measure_of(&win.lane) else {
-            proof.checks.push(Check::new(MEASUREMENT, CheckResult::NotRun, "not measured"));
+            proof.checks.extend(
+                self.state.run.work.is_none().then(|| Check::new(MEASUREMENT, CheckResult::NotRun, "not measured")),
+            );
             return Ok(passed(None));
         };
         let (base, test) = (self.not_its_fault(self.build(best).await)?, measure.win_test(self.measured_margin(name)));

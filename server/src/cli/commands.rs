@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 use conclave_protocol::Section;
 
-use super::{advise, init, run, server};
+use super::{advise, init, run, server, work};
 
 const EXAMPLES: &str = "Examples:
   conclave demo          see a whole run in a minute, with no key
@@ -38,6 +38,14 @@ pub enum Command {
         #[arg(long)]
         new_providers: bool,
     },
+    /// Build PRDs, and deliver each only on evidence. Exits with 0 if all is delivered, 1 if some is open, 2 if blocked
+    #[command(
+        after_help = "Examples:\n  conclave batch docs/PRDs --dry-run\n  conclave batch docs/PRDs/search.md docs/PRDs/export.md"
+    )]
+    Batch(work::BatchArgs),
+    /// Build a plan in rounds, or go on with one. Exits as `batch` does
+    #[command(after_help = "Example:\n  conclave rounds --plan docs/plan.md --mode claude-only --local --rounds 2")]
+    Rounds(work::RoundsArgs),
     /// Set paused Cardinals to work again
     Resume {
         /// Which Cardinals [default: all]

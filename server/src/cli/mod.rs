@@ -17,6 +17,7 @@ mod server;
 mod source;
 mod status;
 mod terminal;
+mod work;
 
 use std::process::ExitCode;
 
@@ -84,6 +85,8 @@ async fn perform(command: Command) -> Result<()> {
         Command::Handoff { lane, path, words } => rule::hand_off(lane, &path, words.join(" ")).await,
         Command::Dean { words } if words.is_empty() => dean::open_agent().await,
         Command::Dean { words } => dean::ask(words.join(" ")).await,
+        Command::Batch(args) => work::batch(args).await,
+        Command::Rounds(args) => work::rounds(args).await,
         Command::Mcp => mcp::serve().await,
         Command::Install { force } => install::install(force),
         Command::Uninstall => install::uninstall(),

@@ -67,8 +67,12 @@ pub async fn approve(id: &str, only: bool) -> Result<()> {
         _ => {}
     }
     let before: Snapshot = client.get("snapshot").await?;
+    if id == "plan" {
+        require_plan(&before)?;
+        return super::run::start(Vec::new(), false).await;
+    }
     ensure!(
-        id != "finish" || before.run.halt == Some(Halt::FinishLine),
+        id != "finish" || matches!(before.run.halt, Some(Halt::FinishLine | Halt::Settled)),
         "The team is not at the finish line. `conclave end` ends the run."
     );
     if let Some(commit) = win_id(id).ok().and_then(|id| before.win(id)?.merged_as.as_ref()) {
@@ -92,6 +96,11 @@ pub async fn approve(id: &str, only: bool) -> Result<()> {
         Some(top) => report_merge(&client, &before, top).await,
         None => Ok(()),
     }
+}
+
+fn require_plan(snapshot: &Snapshot) -> Result<()> {
+    ensure!(snapshot.rulings().iter().any(|ruling| ruling.kind == "plan"), "No plan waits for you.");
+    Ok(())
 }
 
 pub async fn revert(id: &str, reason: String) -> Result<()> {
@@ -160,7 +169,11 @@ pub async fn reject(id: &str, reason: String) -> Result<()> {
         return tell(Action::Dismiss { counsel, proposal }, "Dismissed.").await;
     }
     let client = connect().await?;
-    if id == "finish" {
+    if id == "plan" {
+        require_plan(&client.get("snapshot").await?)?;
+        client.act(&Action::End { now: false }).await?;
+        say("Nothing of it will be built.");
+    } else if id == "finish" {
         client.act(&Action::KeepGoing).await?;
         client.act(&Action::Post { section: Section::Decisions, text: reason, from: None }).await?;
         say("The team goes on beyond the finish line.");

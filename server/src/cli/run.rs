@@ -32,7 +32,12 @@ pub async fn start(lanes: Vec<String>, new_providers: bool) -> Result<()> {
         None => {
             let project = Project::require().await?;
             let config = project.config()?;
-            match config.cardinals.is_empty() && config.dean.is_some() && !config.conclave.goal.trim().is_empty() {
+            let is_commissioned = Source::find().await?.snapshot().await?.run.work.is_some();
+            match !is_commissioned
+                && config.cardinals.is_empty()
+                && config.dean.is_some()
+                && !config.conclave.goal.trim().is_empty()
+            {
                 true => super::dean::ask("Plan a run for the goal.".into()).await,
                 false => start_in(&project, action).await.map(drop),
             }

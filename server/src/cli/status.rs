@@ -123,7 +123,7 @@ pub fn print_status(snapshot: &Snapshot, is_served: bool) {
     print_rulings(snapshot);
 }
 
-fn print_rulings(snapshot: &Snapshot) {
+pub fn print_rulings(snapshot: &Snapshot) {
     let (run, rulings) = (&snapshot.run, snapshot.rulings());
     if !rulings.is_empty() {
         say_in(Style::Warning, "\nNeeds you", "");
@@ -132,6 +132,9 @@ fn print_rulings(snapshot: &Snapshot) {
         let along: Vec<_> = snapshot.taken_along(id).iter().map(|under| format!("#{under}")).collect();
         let along = if along.is_empty() { String::new() } else { format!(" (takes {} along)", show::some(&along)) };
         say(format!("  conclave approve {id}{along}, or conclave reject {id} \"why\""));
+    }
+    if rulings.iter().any(|ruling| ruling.kind == "plan") {
+        say("  conclave approve plan, or conclave reject plan \"why\"");
     }
     for Question { id, lane, text, options } in &run.questions {
         say(format!("  {lane} asks: {text} {}\n    conclave answer {id} \"…\"", options.join(" / ")));
@@ -163,6 +166,7 @@ pub fn way_on(halt: Halt) -> String {
         Halt::FinishLine => {
             "`conclave approve finish` merges all and ends; `conclave reject finish \"why\"` goes on.".into()
         }
+        Halt::Settled => "`conclave approve finish` merges all and ends.".into(),
         Halt::Cap(cap) => {
             let flag = cap.key().replace('_', "-");
             format!("Raise it with `conclave budget --{flag} N`, or run `conclave end`.")

@@ -53,6 +53,21 @@ impl Objects {
         Ok(Inspected { change: Change { trees, patch, files: files.len(), added, removed }, files })
     }
 
+    /// Where the added lines are that `wanted` picks, given each one's path and text.
+    pub fn added_lines(&self, trees: &Trees, wanted: impl Fn(&str, &str) -> bool) -> Result<Vec<String>> {
+        let (mut diff, mut found) = (self.diff(trees, 0)?, Vec::new());
+        diff.find_similar(None)?;
+        diff.print(DiffFormat::Patch, |delta, _, line| {
+            if line.origin() == '+'
+                && wanted(&path_of(&delta), String::from_utf8_lossy(line.content()).trim_end_matches(['\r', '\n']))
+            {
+                found.push(format!("{}:{}", path_of(&delta), line.new_lineno().unwrap_or_default()));
+            }
+            true
+        })?;
+        Ok(found)
+    }
+
     /// As `git diff` would print it.
     pub fn patch_text(&self, trees: &Trees) -> Result<String> {
         let (mut diff, mut text) = (self.diff(trees, 5)?, Vec::new());

@@ -86,7 +86,6 @@ impl Objects {
 
     /// A tree with these plain files of `source`, none of which it has yet.
     pub fn with_new_files(&self, tree: &Oid, source: &Oid, paths: &[String]) -> Result<Oid> {
-        let mut builder = git2::build::TreeUpdateBuilder::new();
         for path in paths {
             let is_taken = Path::new(path).ancestors().any(|it| {
                 self.tree(tree)
@@ -94,6 +93,14 @@ impl Objects {
                     .is_ok_and(|entry| it == Path::new(path) || entry.kind() != Some(git2::ObjectType::Tree))
             });
             ensure!(!is_taken, "{path} exists already. Only new files can be added.");
+        }
+        self.with_paths(tree, source, paths)
+    }
+
+    /// A tree with these plain files as `source` has them.
+    pub fn with_paths(&self, tree: &Oid, source: &Oid, paths: &[String]) -> Result<Oid> {
+        let mut builder = git2::build::TreeUpdateBuilder::new();
+        for path in paths {
             let entry = self
                 .tree(source)?
                 .get_path(Path::new(path))
@@ -108,7 +115,11 @@ impl Objects {
     }
 
     pub fn commit(&self, tree: &Oid, parents: &[&Oid], message: &str, at: Time) -> Result<Oid> {
-        let signature = Signature::new(&self.identity.name, &self.identity.email, &git2::Time::new(at.0 / 1000, 0))?;
+        self.commit_as(&self.identity, tree, parents, message, at)
+    }
+
+    fn commit_as(&self, author: &Identity, tree: &Oid, parents: &[&Oid], message: &str, at: Time) -> Result<Oid> {
+        let signature = Signature::new(&author.name, &author.email, &git2::Time::new(at.0 / 1000, 0))?;
         let parents = parents.iter().map(|parent| self.find_commit(parent)).collect::<Result<Vec<_>>>()?;
         let parents: Vec<_> = parents.iter().collect();
         Ok(ours(self.repo.commit(None, &signature, &signature, message, &self.tree(tree)?, &parents)?))
@@ -147,7 +158,8 @@ impl Objects {
         for win in wins {
             let tree = &win.change().context("a win in the stack has no change")?.trees.after;
             let at = win.judged_at.unwrap_or(win.offered_at);
-            commits.push(self.commit(tree, &[commits.last().unwrap_or(base)], &win_message(win), at)?);
+            let author = win.author.clone().map_or(self.identity.clone(), |(name, email)| Identity { name, email });
+            commits.push(self.commit_as(&author, tree, &[commits.last().unwrap_or(base)], &win_message(win), at)?);
         }
         Ok(commits)
     }

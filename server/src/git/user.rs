@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use conclave_protocol::{BEST_BRANCH, Oid, lane_branch};
 
 use super::{Git, Mirror};
@@ -116,16 +116,76 @@ impl UserRepo {
         let Some(remote) = &self.remote_for(base_branch).await else { return Ok(()) };
         self.fetch(mirror, &branches.iter().map(|(_, commit)| commit.to_string()).collect::<Vec<_>>()).await?;
         let push = async {
-            let listed = self.git().args(["ls-remote", "--", remote, &format!("refs/heads/{BEST_BRANCH}")]);
-            let there = Oid(listed.limit(PUSH_LIMIT).text().await?.split('\t').next().unwrap_or_default().into());
+            let there = self.remote_tip(remote, BEST_BRANCH).await?;
             // `conclave-best` is rebuilt, so it may replace a commit of Conclave's own, and no other.
             let lease = format!("--force-with-lease={BEST_BRANCH}:{there}");
             let is_ours = mirror.with(move |objects| Ok(objects.has(&there))).await?;
-            let push = self.git().args(["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no"]);
-            let refspecs = branches.iter().map(|(branch, commit)| format!("{commit}:refs/heads/{branch}"));
-            push.args(is_ours.then_some(lease)).args(["--", remote]).args(refspecs).limit(PUSH_LIMIT).run().await
+            let refspecs: Vec<_> =
+                branches.iter().map(|(branch, commit)| format!("{commit}:refs/heads/{branch}")).collect();
+            self.push_to(remote, is_ours.then_some(lease), refspecs).await
         };
         push.await.with_context(|| format!("Conclave's branches are not pushed to {remote}"))
+    }
+
+    /// Points a delivery's branch at a commit, here and on the remote. It is rebuilt with the stack, so it may replace
+    /// a commit of Conclave's own, and no other.
+    pub async fn publish(&self, mirror: &Mirror, branch: &str, commit: &Oid, remote: Option<&str>) -> Result<()> {
+        let is_ours = async |there: Oid| {
+            Ok::<_, anyhow::Error>(there.0.is_empty() || mirror.with(move |objects| Ok(objects.has(&there))).await?)
+        };
+        let here = self.tip(branch).await.unwrap_or_default();
+        if here != *commit {
+            ensure!(is_ours(here).await?, "{branch} has commits of yours, so it cannot follow the stack. Rename it.");
+            self.fetch(mirror, &[format!("+{commit}:refs/heads/{branch}")]).await?;
+        }
+        let Some(remote) = remote else { return Ok(()) };
+        let there = self.remote_tip(remote, branch).await?;
+        if there != *commit {
+            ensure!(
+                is_ours(there.clone()).await?,
+                "Somebody has pushed to {branch} on {remote}, so it cannot follow the stack."
+            );
+            self.push_to(
+                remote,
+                Some(format!("--force-with-lease={branch}:{there}")),
+                [format!("{commit}:refs/heads/{branch}")],
+            )
+            .await?;
+        }
+        Ok(())
+    }
+
+    /// Moves a branch of the remote forward, and never sideways.
+    pub async fn advance(&self, remote: &str, branch: &str, commit: &Oid) -> Result<()> {
+        let there = self.remote_tip(remote, branch).await?;
+        if self.git().args(["merge-base", "--is-ancestor", &commit.0, &there.0]).run().await.is_ok() {
+            return Ok(());
+        }
+        let pushed = self.push_to(remote, None, [format!("{commit}:refs/heads/{branch}")]).await;
+        pushed.with_context(|| {
+            format!("It is merged here, but {branch} on {remote} did not take it. Merge its pull request there")
+        })
+    }
+
+    /// Empty where it has no such branch.
+    async fn remote_tip(&self, remote: &str, branch: &str) -> Result<Oid> {
+        let listed = self
+            .git()
+            .args(["ls-remote", "--", remote, &format!("refs/heads/{branch}")])
+            .limit(PUSH_LIMIT)
+            .text()
+            .await?;
+        Ok(Oid(listed.split('\t').next().unwrap_or_default().into()))
+    }
+
+    async fn push_to(
+        &self,
+        remote: &str,
+        lease: Option<String>,
+        refspecs: impl IntoIterator<Item = String>,
+    ) -> Result<()> {
+        let push = self.git().args(["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no"]);
+        push.args(lease).args(["--", remote]).args(refspecs).limit(PUSH_LIMIT).run().await
     }
 
     /// Refuses a base branch that Conclave cannot work from, with the reason.

@@ -16,7 +16,7 @@ use self::keys::Kind;
 use crate::git::UserRepo;
 use crate::project::Project;
 
-const KEYS: [(&str, Kind); 20] = [
+const KEYS: [(&str, Kind); 26] = [
     ("conclave.name", Kind::Text),
     ("conclave.goal", Kind::Text),
     ("conclave.done_when", Kind::Text),
@@ -30,6 +30,12 @@ const KEYS: [(&str, Kind); 20] = [
     ("verify.setup", Kind::Text),
     ("verify.gates", Kind::Lines),
     ("verify.protected", Kind::Lines),
+    ("verify.security_critical", Kind::Lines),
+    ("profile.plan", Kind::Text),
+    ("profile.author", Kind::Text),
+    ("profile.ratchet", Kind::Text),
+    ("profile.ratchet_skip", Kind::Text),
+    ("delivery.via", Kind::Text),
     ("budget.usd", Kind::Number("budget")),
     ("budget.hours", Kind::Number("time limit")),
     ("budget.day_usd", Kind::Number("budget for a day")),

@@ -52,6 +52,7 @@ pub async fn push_all(hub: &Hub) -> Result<String> {
     for topic in [Topic::Branches, Topic::Push] {
         publish(hub, &state, topic, &Sources::of(&state), &Sources::default()).await?;
     }
+    super::pulls::deliver(hub).await?;
     Ok(match hub.user.remote_for(&state.run.base_branch).await {
         Some(remote) if state.config.pace.push => format!("Every branch of Conclave's is pushed to {remote}."),
         Some(_) => "Nothing is pushed, as `push` under [loop] is false. The branches are in this repository.".into(),
@@ -91,6 +92,9 @@ async fn publish(hub: &Hub, state: &State, topic: Topic, sources: &Sources, done
             hub.user.push(&hub.mirror, &state.run.base_branch, &branches).await
         }
         Topic::Push => Ok(()),
-        _ => hub.user.show_branches(&hub.mirror, &branches).await,
+        _ => {
+            let _moving = hub.branch_lock.lock().await;
+            hub.user.show_branches(&hub.mirror, &branches).await
+        }
     }
 }

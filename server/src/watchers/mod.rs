@@ -4,7 +4,9 @@ mod awake;
 pub mod base;
 pub mod branches;
 pub mod files;
+mod github;
 pub mod pings;
+pub mod pulls;
 pub mod push;
 
 use std::sync::Arc;
@@ -16,5 +18,6 @@ pub fn spawn(hub: &Arc<Hub>) {
     tokio::spawn(base::run(hub.clone()));
     tokio::spawn(branches::run(hub.clone()));
     tokio::spawn(files::run(hub.clone()));
+    tokio::spawn(pulls::run(hub.clone()));
     tokio::spawn(pings::run(hub.clone()));
 }

@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::post;
 use axum::{Form, Router};
 use conclave_engine::Actor;
-use conclave_protocol::{Action, Cap};
+use conclave_protocol::{Action, Cap, Phase};
 use serde_json::{Map, Value};
 
 use super::failure::Failure;
@@ -16,8 +16,10 @@ use crate::actions;
 use crate::hub::Hub;
 
 /// The fields of an [`Action`] that are not text, beside the caps.
-const JSON_FIELDS: [&str; 12] =
-    ["counsel", "proposal", "to_edit", "patches", "grant", "question", "win", "top", "idea", "now", "only", "lanes"];
+const JSON_FIELDS: [&str; 13] = [
+    "paths", "counsel", "proposal", "to_edit", "patches", "grant", "question", "win", "top", "idea", "now", "only",
+    "lanes",
+];
 
 pub fn routes() -> Router<Arc<Hub>> {
     Router::new().route("/act", post(act))
@@ -38,6 +40,8 @@ async fn act(
         .map_err(|error| Failure::new(StatusCode::BAD_REQUEST, format!("The form cannot be read: {error}.")))?;
     let next = match action {
         Action::AskDean { .. } => Some("dean"),
+        Action::Batch { .. } => Some("./"),
+        Action::Start { .. } if hub.engine.state().run.phase == Phase::Ready => Some("./"),
         Action::Accept { to_edit: true, .. } => Some("settings"),
         _ => None,
     };

@@ -15,6 +15,7 @@ mod settings;
 mod start;
 mod tokens;
 mod way_in;
+mod work;
 
 use std::sync::Arc;
 
@@ -42,6 +43,7 @@ pub fn router(access: Arc<Access>, hub: Option<Arc<Hub>>) -> Router {
             .merge(forms::routes())
             .merge(settings::routes())
             .merge(start::routes())
+            .merge(work::routes())
             .with_state(hub.clone())
             .merge(phone::routes().with_state((access.clone(), hub.clone()))),
         None => chooser::routes(),

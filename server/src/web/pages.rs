@@ -30,6 +30,7 @@ pub fn routes() -> Router<Arc<Hub>> {
         .route("/lanes", get(async |State(hub): State<Arc<Hub>>| show(&hub, Page::Lanes).await))
         .route("/lanes/{name}", get(lane))
         .route("/dean", get(async |State(hub): State<Arc<Hub>>| show(&hub, Page::Dean).await))
+        .route("/work", get(async |State(hub): State<Arc<Hub>>| show(&hub, Page::Work).await))
         .route("/board", get(board))
         .route("/devils", get(devils))
         .route("/ideas", get(ideas))

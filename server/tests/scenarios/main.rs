@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod access;
+mod batches;
 mod board;
 mod cheats;
 mod commands;
@@ -17,9 +18,11 @@ mod pages;
 mod phone;
 mod projects;
 mod proofs;
+mod pulls;
 mod repositories;
 mod reverts;
 mod reviews;
+mod rounds;
 mod runners;
 mod sessions;
 mod stack;

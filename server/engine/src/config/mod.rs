@@ -1,6 +1,9 @@
 //! conclave.toml. docs/config.md describes every key.
 
+pub mod buddy;
 mod budget;
+mod commission;
+pub mod linchpin;
 mod notify;
 mod parse;
 mod seats;
@@ -13,6 +16,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use conclave_protocol::{Better, Caps, Margin, Metric};
 use serde::{Deserialize, Serialize};
 
+pub use self::commission::*;
 pub use self::notify::Notify;
 pub use self::parse::{ConfigError, MAX_BYTES, parse};
 pub use self::seats::Route;
@@ -44,6 +48,9 @@ pub struct Config {
     pub dean: Option<Member>,
     pub pope: Pope,
     pub compute: Compute,
+    pub profile: Profile,
+    pub delivery: Delivery,
+    pub commission: Option<Commission>,
     /// The keys that conclave-team would have ignored too.
     #[serde(skip)]
     pub ignored: Vec<String>,
@@ -304,6 +311,8 @@ pub struct Member {
     pub fallback: Vec<String>,
     /// False where its CLI must reach a provider by itself.
     pub gateway: Option<bool>,
+    /// In rounds, it builds only what is spelled out.
+    pub cheap: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -331,6 +340,46 @@ pub enum Backend {
     Remote,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    pub plan: Option<String>,
+    /// Such as `Name <address>`.
+    pub author: Option<String>,
+    /// No added line may match it, but in the paths that the next one matches.
+    pub ratchet: Option<String>,
+    pub ratchet_skip: Option<String>,
+}
+
+impl Profile {
+    pub fn identity(&self) -> Option<(String, String)> {
+        let (name, address) = self.author.as_ref()?.trim().strip_suffix('>')?.split_once('<')?;
+        let is_plain = |text: &str| !text.trim().is_empty() && !text.contains(['<', '>', '\n']);
+        (is_plain(name) && is_plain(address)).then(|| (name.trim().into(), address.trim().into()))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Delivery {
+    pub via: Option<Via>,
+    pub poll_s: f64,
+}
+
+impl Default for Delivery {
+    fn default() -> Self {
+        Self { via: None, poll_s: 60.0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Via {
+    Merge,
+    Branch,
+    Pr,
+}
+
 impl Config {
     pub fn cardinal(&self, name: &str) -> Option<&Member> {
         self.cardinals.iter().find(|member| member.name == name)
@@ -344,10 +393,10 @@ impl Config {
             .chain(self.measures.iter().map(|(name, it)| (name.as_str(), it)))
     }
 
-    /// The measure that a lane's wins must beat.
+    /// The measure that a lane's wins must beat. For a piece of work, each is only a guard.
     pub fn measure_of(&self, lane: &str) -> Option<(&str, &Measure)> {
         let own = self.cardinal(lane).map_or("", |member| &member.measure);
-        self.all_measures().find(|(name, _)| *name == own)
+        self.all_measures().find(|(name, _)| *name == own && self.commission.is_none())
     }
 
     /// The commands whose results decide a proof. A service is the code under test, and is not among them.

@@ -159,7 +159,11 @@ impl Config {
 
     /// The Cardinals whose runner is known to be able to give advice.
     fn able_cardinals(&self) -> impl Iterator<Item = Seat> {
-        self.cardinals.iter().filter(|member| member.runner != "custom").map(|member| self.seat(member))
+        self.cardinals
+            .iter()
+            .chain(self.builders())
+            .filter(|member| member.runner != "custom" && !member.cheap)
+            .map(|member| self.seat(member))
     }
 
     /// Without a [dean], a Cardinal's agent answers the Pope's questions.

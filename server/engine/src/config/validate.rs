@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 use conclave_protocol::{Cap, DEAN, DEVILS, ENGINE, POPE};
 
 use super::parse::nearest;
-use super::{Config, Login, Measure, Member, ProviderKind, is_amount};
+use super::{Config, Login, Measure, Member, Profile, ProviderKind, is_amount};
 use crate::{reading, scope};
 
 pub const RUNNERS: [&str; 8] = ["claude", "codex", "gemini", "opencode", "aider", "grok", "custom", "api"];
@@ -52,6 +52,24 @@ pub(super) fn check(config: &Config) -> Result<(), Fault> {
         "Remove this, or `kind`.",
     )?;
     check_numbers(config)?;
+    require(config.commission.is_none(), &["commission"], "unknown key `commission`", "Remove it.")?;
+    let Profile { author, ratchet, ratchet_skip, .. } = &config.profile;
+    let is_named = author.is_none() || config.profile.identity().is_some();
+    require(
+        is_named,
+        &["profile", "author"],
+        "this is not a name and an address",
+        "Write it as \"Name <name@example.com>\".",
+    )?;
+    for (key, text) in [("ratchet", ratchet), ("ratchet_skip", ratchet_skip)] {
+        let is_pattern = text.as_ref().is_none_or(|text| reading::pattern(text).is_ok());
+        require(
+            is_pattern,
+            &["profile", key],
+            "this is not a regular expression",
+            "Write one such as 'simply|seamless'.",
+        )?;
+    }
     check_globs(&config.verify.protected, &["verify", "protected"])?;
     check_globs(&config.verify.security_critical, &["verify", "security_critical"])?;
     let no_empty_gate = config.verify.gates.iter().all(|gate| !gate.trim().is_empty());
@@ -144,6 +162,7 @@ fn check_numbers(config: &Config) -> Result<(), Fault> {
         ("verify", "timeout_min", Some(config.verify.timeout_min)),
         ("loop", "session_timeout_min", Some(pace.session_timeout_min)),
         ("loop", "stall_min", Some(pace.stall_min)),
+        ("delivery", "poll_s", Some(config.delivery.poll_s)),
         ("loop", "lock_min", Some(pace.lock_min)),
     ];
     for (table, key, value) in

@@ -5,6 +5,7 @@
 mod answers;
 mod choices;
 mod config;
+mod prds;
 mod reading;
 mod time;
 mod verdict;

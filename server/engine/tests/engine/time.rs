@@ -47,7 +47,7 @@ impl Clocked {
             outcome: Outcome::Finished,
             exit_code: Some(0),
             head: None,
-            work: Work::Nothing,
+            work: Worked::Nothing,
             answer: String::new(),
             trouble: None,
         };

@@ -3,6 +3,7 @@
 //! The repository's score is the sum of the `cost` lines under src/, 100 at first. Its gate fails on the
 //! word BROKEN. Each lane runs the shell script that the test gave for its next session.
 
+mod github;
 mod model;
 mod processes;
 
@@ -15,6 +16,7 @@ use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use conclave_protocol::*;
+pub use github::GitHub;
 pub use model::Model;
 pub use processes::{is_running, marker};
 use serde_json::Value;
@@ -288,6 +290,23 @@ impl World {
         // Renamed into place, since a running session may still be reading the last one.
         fs::write(self.path("stage/next"), format!("{VERBS}{script}\n")).unwrap();
         fs::rename(self.path("stage/next"), self.path("stage").join(lane)).unwrap();
+    }
+
+    /// With no number to move. Its Cardinals are builders, and each runs the script of the lane that it is in.
+    pub fn for_building() -> Self {
+        let world = Self::new();
+        world.edit_config("[measure]\ncommand = \"bash bench.sh\"\npattern = 'score=(\\S+)'\n", "");
+        world.edit_config("pause_between_s = 3600", "pause_between_s = 0");
+        for builder in ["a", "b", "c"] {
+            world.script(builder, &format!("bash {}/$CONCLAVE_NAME", world.path("stage").display()));
+        }
+        world
+    }
+
+    /// Returns the exit status of `conclave`, and all that it printed.
+    pub fn exit(&self, args: &[&str]) -> (i32, String) {
+        let Output { status, stdout, stderr } = self.try_run(args);
+        (status.code().unwrap(), String::from_utf8([stdout, stderr].concat()).unwrap())
     }
 
     /// Starts a session of a lane, and returns its number.
