@@ -12,6 +12,8 @@ use conclave_protocol::lane_branch;
 use crate::git::Git;
 use crate::hub::Hub;
 
+/// The branch is pushed, so these stay in the folder even where nothing ignores them.
+const SECRETS: [&str; 4] = [":(exclude,glob)**/.env*", ":(exclude)*.pem", ":(exclude)*.key", ":(exclude)*.p12"];
 const MESSAGE: &str = "Keep what was uncommitted in the lane's worktree";
 
 pub async fn worktrees(hub: &Hub) -> Result<()> {
@@ -32,10 +34,7 @@ pub async fn worktrees(hub: &Hub) -> Result<()> {
         );
         let kept = keep_work(hub, &worktree, &lane_branch(&lane)).await;
         kept.with_context(|| {
-            format!(
-                "{} cannot be taken over. If you have moved the repository, run `git worktree repair` on it",
-                worktree.display()
-            )
+            format!("{} cannot be taken over. Mend what git says, or move it away", worktree.display())
         })?;
         fs::write(done, "")?;
     }
@@ -55,7 +54,17 @@ async fn keep_work(hub: &Hub, worktree: &Path, branch: &str) -> Result<()> {
     let mut tip = hub.user.tip(branch).await.map_or(head.clone(), |tip| tip.0);
     // What is staged can differ from both the commit and the files. In a conflict there is no such tree.
     let staged = git(&["write-tree"]).await.ok();
-    git(&["add", "--all"]).await?;
+    git(&["add", "--update"]).await?;
+    git(&[&["add", "--all", "--", "."], &SECRETS[..]].concat()).await?;
+    if head != tip {
+        // What the branch has changed, and the worktree has yet to reach, stays as the branch has it.
+        let fork = git(&["merge-base", &head, &tip]).await?;
+        let here = git(&["diff-index", "-z", "--name-only", "--cached", &fork]).await?;
+        let there = git(&["diff-tree", "-rz", "--name-only", &fork, &tip]).await?;
+        for path in there.split_terminator('\0').filter(|path| !here.split('\0').any(|own| own == *path)) {
+            git(&["--literal-pathspecs", "reset", "--quiet", &tip, "--", path]).await?;
+        }
+    }
     // In the middle of a rebase, HEAD is not on the branch.
     let mut other = Some(head.as_str()).filter(|head| *head != tip);
     for tree in staged.into_iter().chain([git(&["write-tree"]).await?]) {

@@ -43,6 +43,13 @@ impl State {
         Post { id, run, at, section, sender, text, win: None, is_ping: false, typed: None, is_withdrawn: false }
     }
 
+    /// A decision that is made between two runs is for the next.
+    fn written_by_hand(&mut self, sender: &str, section: Section, text: &str) -> Post {
+        let post = self.new_post(sender, section, text);
+        let is_for_the_next = section == Section::Decisions && self.run.phase == Phase::Ended;
+        Post { run: RunId(post.run.0 + u32::from(is_for_the_next)), ..post }
+    }
+
     /// The Pope's own ping has been sent by the time that it is posted.
     pub(crate) fn post_text(
         &mut self,
@@ -64,7 +71,13 @@ impl State {
             }
             lane.pings += 1;
         }
-        self.write_post(&sender, section, &text, None, is_ping);
+        match section {
+            Section::Decisions => {
+                let post = self.written_by_hand(&sender, section, &text);
+                self.history.push(Event::Post(post.into()));
+            }
+            _ => self.write_post(&sender, section, &text, None, is_ping),
+        }
         self.heed(&sender, section, &text);
         Ok(())
     }
@@ -79,7 +92,7 @@ impl State {
 
     pub(crate) fn edit_board(&mut self, added: Vec<TypedLine>, withdrawn: Vec<Post>) {
         for TypedLine { section, line, at, sender, text } in added {
-            let post = self.new_post(&sender, section, &show::clip(&text, MAX_POST_CHARS));
+            let post = self.written_by_hand(&sender, section, &show::clip(&text, MAX_POST_CHARS));
             self.heed(&sender, section, &post.text);
             self.history.push(Event::Post(Post { at: at.unwrap_or(post.at), typed: Some(line), ..post }.into()));
         }

@@ -99,10 +99,10 @@ pub(crate) fn last_block(answer: &str) -> Option<(String, String, String)> {
 
 /// Only a block that ends the answer counts, so one that the Dean quotes on the way does nothing.
 pub fn read(answer: &str) -> Result<Advice, String> {
-    let Some((words, _, json)) =
-        last_block(answer).filter(|(_, language, text)| language == "json" || text.contains("\"do\""))
+    let has_orders = |text: &str| text.split("\"do\"").skip(1).any(|rest| rest.trim_start().starts_with(':'));
+    let Some((words, _, json)) = last_block(answer).filter(|(_, _, text)| has_orders(text) || text.trim() == "[]")
     else {
-        if answer.contains("\"do\"") {
+        if has_orders(answer) {
             return Err("Your commands must be in a ```json block at the very end.".into());
         }
         return Ok(Advice { words: answer.trim().into(), ..Advice::default() });

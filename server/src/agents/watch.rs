@@ -9,11 +9,11 @@ use conclave_engine::{Command, Trouble};
 use conclave_protocol::{EntryKind, Outcome, Task, show};
 use futures_util::{Stream, StreamExt, stream};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::Child;
 use tokio::time::{Instant, sleep_until};
 
 use super::launch::Agent;
 use super::runners::{Reading, Runner};
+use crate::sandbox::Confined;
 use crate::{clock, secrets};
 
 /// How long a CLI may linger after it has printed its result.
@@ -63,7 +63,8 @@ impl<'a> Watch<'a> {
         Ok(Self { agent, runner: agent.runner()?, reading, last_line, activity: None, has_news: false, charged })
     }
 
-    pub async fn run(mut self, mut child: Child, input: String) -> Result<Ended> {
+    pub async fn run(mut self, mut process: Confined, input: String) -> Result<Ended> {
+        let child = &mut process.child;
         let mut stdin = child.stdin.take().context("the agent has no input")?;
         tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
         let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).context("the agent has no output")?;
@@ -108,7 +109,7 @@ impl<'a> Watch<'a> {
             }
         };
         if cut_short.is_some() {
-            child.start_kill()?;
+            process.kill();
         }
         // Bubblewrap's first process holds the pipes, and is the last to die.
         while let Some(line) = output.next().await {
@@ -117,7 +118,7 @@ impl<'a> Watch<'a> {
         self.reading.flush();
         self.write_entries();
         self.report().await;
-        Ok(self.ended(cut_short, child.wait().await?.code()))
+        Ok(self.ended(cut_short, process.child.wait().await?.code()))
     }
 
     fn ended(&self, cut_short: Option<Outcome>, exit_code: Option<i32>) -> Ended {

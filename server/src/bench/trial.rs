@@ -108,7 +108,8 @@ impl Bench<'_> {
 
     /// Shows the output as it grows, and returns it.
     async fn watch(self, place: &Place, launch: Launch, show: impl Fn(&str)) -> Result<String> {
-        let mut child = self.hub.sandbox.spawn(place, launch).await?;
+        let mut process = self.hub.sandbox.spawn(place, launch).await?;
+        let child = &mut process.child;
         drop(child.stdin.take());
         let mut stdout = BufReader::new(child.stdout.take().context("the sandbox has no output")?);
         let (mut output, mut line) = (String::new(), Vec::new());
@@ -119,10 +120,11 @@ impl Bench<'_> {
             }
             show(&output);
         }
-        let ended = child.wait_with_output().await?;
-        match crate::sandbox::exit_code(ended.status) {
+        let mut complaint = String::new();
+        child.stderr.take().context("the sandbox has no output")?.read_to_string(&mut complaint).await.ok();
+        match crate::sandbox::exit_code(child.wait().await?) {
             0 => Ok(output),
-            code => bail!("exited with {code}. {}", String::from_utf8_lossy(&ended.stderr).trim()),
+            code => bail!("exited with {code}. {}", complaint.trim()),
         }
     }
 }

@@ -14,6 +14,8 @@ use crate::project::Project;
 use crate::report::Report;
 use crate::store::Store;
 
+const GENERATOR: &str = r#"<meta name="generator" content="Conclave">"#;
+
 pub async fn end(now: bool, out: Option<PathBuf>) -> Result<()> {
     let client = connect().await?;
     client.act(&Action::End { now }).await?;
@@ -48,12 +50,14 @@ pub async fn report(out: Option<PathBuf>, run: Option<u32>) -> Result<()> {
         out.map(|out| if out.is_dir() || out.to_string_lossy().ends_with('/') { out.join(file_name) } else { out });
     let (markdown, html) = (report.markdown()?, report.html()?);
     for path in [project.visible_folder()?.join("REPORT.md")].into_iter().chain(out) {
-        let page = path.with_extension("html");
+        let is_free = |page: &PathBuf| fs::read_to_string(page).map_or(!page.exists(), |text| text.contains(GENERATOR));
+        let page = Some(path.with_extension("html")).filter(|page| *page != path && is_free(page));
+        let page = page.unwrap_or(path.with_added_extension("html"));
         path.parent().map(fs::create_dir_all).transpose()?;
         for (path, text) in [(&path, &markdown), (&page, &html)] {
             fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))?;
         }
-        say(path.display().to_string());
+        say(format!("{}\n{}", path.display(), page.display()));
     }
     Ok(())
 }

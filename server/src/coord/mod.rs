@@ -151,7 +151,9 @@ impl Coord {
         let parsed = text::parse(text);
         let was_in_it = |line: &Line| parsed.as_of.is_some_and(|as_of| line.changed_at <= as_of);
         let mut known: HashMap<_, Vec<_>> = HashMap::new();
-        for (id, line) in self.lines.iter().rev().filter(|(_, line)| !(line.is_withdrawn && was_in_it(line))) {
+        // Only a claim goes by itself. Any other line that is back has been put back.
+        let is_gone = |line: &Line| line.is_withdrawn && (was_in_it(line) || line.section != Section::Claims);
+        for (id, line) in self.lines.iter().rev().filter(|(_, line)| !is_gone(line)) {
             known.entry((line.section as usize, line.text.as_str())).or_default().push(*id);
         }
         let mut added = Vec::new();

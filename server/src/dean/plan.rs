@@ -5,7 +5,7 @@ use conclave_engine::config::{self, Config};
 use conclave_engine::orders::{Charge, Plan};
 use conclave_engine::{State, scope};
 use conclave_protocol::{Answers, Base, Oid, Task, show};
-use toml_edit::DocumentMut;
+use toml_edit::{Array, DocumentMut};
 
 use crate::goal::edit::{Then, edit};
 use crate::goal::{self, seats};
@@ -23,24 +23,24 @@ pub fn answers_of(Charge { lane, purpose, paths }: &Charge) -> Answers {
 /// The Pope's gates, protected files and other lanes stay.
 fn write(document: &mut DocumentMut, plan: &Plan) -> Result<()> {
     let (present, text) = (goal::read(document), |text: &Option<String>| text.clone().unwrap_or_default());
-    let joined = |key: &str, more: &[String]| {
-        let new = more.iter().map(String::as_str).filter(|line| !present[key].lines().any(|old| old == *line));
-        present[key].lines().chain(new).collect::<Vec<_>>().join("\n")
-    };
-    ensure!(plan.gates.iter().all(|gate| !gate.contains('\n')), "A gate is one line. Put a longer one in a file.");
     let mut changes = goal::answers([
+        ("measure.command", &text(&plan.benchmark)),
+        ("measure.pattern", &text(&plan.pattern)),
+        ("measure.better", plan.better.map_or("", |better| better.word())),
+        ("measure.unit", &text(&plan.unit)),
+        ("measure.target", &text(&plan.target.map(|target| target.to_string()))),
         ("conclave.goal", &plan.goal),
-        ("verify.gates", &joined("verify.gates", &plan.gates)),
-        ("verify.protected", &joined("verify.protected", &plan.files)),
     ]);
-    if plan.benchmark.is_some() {
-        changes.extend(goal::answers([
-            ("measure.command", &text(&plan.benchmark)),
-            ("measure.pattern", &text(&plan.pattern)),
-            ("measure.better", plan.better.unwrap_or_default().word()),
-            ("measure.unit", &text(&plan.unit)),
-            ("measure.target", &text(&plan.target.map(|target| target.to_string()))),
-        ]));
+    // What a plan leaves unsaid of the Pope's own benchmark stays as it is.
+    if plan.benchmark.as_ref().is_none_or(|command| *command == present["measure.command"]) {
+        changes.retain(|_, text| !text.is_empty());
+    }
+    for (key, items) in
+        [("gates", &plan.gates), ("protected", &plan.files)].into_iter().filter(|(_, items)| !items.is_empty())
+    {
+        let table = document.entry("verify").or_insert_with(toml_edit::table);
+        let list = table[key].or_insert(toml_edit::value(Array::new())).as_array_mut().context("it is not a list")?;
+        list.extend(items.iter().filter(|item| !list.iter().any(|old| old.as_str() == Some(item))).collect::<Vec<_>>());
     }
     let numbers = [("budget.usd", plan.usd), ("budget.hours", plan.hours)];
     changes.extend(numbers.into_iter().filter_map(|(key, number)| Some((key.into(), number?.to_string()))));
@@ -67,6 +67,11 @@ pub async fn try_out(
     write(&mut document, plan)?;
     let config = config::parse(&document.to_string())
         .map_err(|it| anyhow::anyhow!("In `{}`, {}. {}", it.source_line, it.cause, it.suggestion))?;
+    for (charge, other) in plan.lanes.iter().flat_map(|charge| config.cardinals.iter().map(move |it| (charge, it))) {
+        if let Some((own, its)) = scope::collision(&charge.paths, &other.paths).filter(|_| charge.lane != other.name) {
+            bail!("Lanes may share no file, but {own} of `{}` overlaps {its} of `{}`.", charge.lane, other.name);
+        }
+    }
     let seat = config.cardinal(&plan.lanes[0].lane).context("its first lane is gone")?;
     agents::require_launchable(hub, &config, seat, Task::Work).context("Its lanes could not start")?;
     let mut findings =

@@ -126,7 +126,7 @@ async fn move_checkout(checkout: &Path, from: &Oid, to: &Oid) -> Result<()> {
     }
     if !in_the_way.is_empty() {
         let paths = show::some(&in_the_way);
-        bail!("it would overwrite your uncommitted work in {paths}. Commit, stash or move that, then merge again.");
+        bail!("it would overwrite your uncommitted work in {paths}. Commit, stash or move that, then try again.");
     }
     Git::at(checkout).args(["read-tree", "-m", "-u", "--no-recurse-submodules", &from.0, &to.0]).run().await
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use conclave_protocol::Answers;
-use toml_edit::{Array, Item, RawString, TableLike, Value};
+use toml_edit::{Array, Item, Key, RawString, TableLike, Value};
 
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -59,8 +59,10 @@ pub fn fill(root: &mut dyn TableLike, keys: &[(&str, Kind)], changes: &Answers, 
                 Some(relisted(&old, text.lines().map(str::trim).filter(|line| !line.is_empty())).into())
             }
             Kind::Words => {
-                let words = shlex::split(&text).context("The command has a quote that is not closed.")?;
-                Some(words.into_iter().collect::<Array>().into())
+                // A shell would take the rest for a comment.
+                let words = shlex::split(&text.replace('#', "\u{e000}"))
+                    .context("The command has a quote that is not closed.")?;
+                Some(words.iter().map(|word| word.replace('\u{e000}', "#")).collect::<Array>().into())
             }
             Kind::Number(what) => {
                 let digits = match key {
@@ -91,7 +93,20 @@ fn put(table: &mut dyn TableLike, key: &str, value: Option<Value>) {
             *old = new;
         }
         (None, Some(new)) => drop(table.insert(key, new.into())),
-        (_, None) => drop(table.remove(key)),
+        (_, None) => remove(table, key),
+    }
+}
+
+/// The comments above it pass to the next key, or to the last.
+fn remove(table: &mut dyn TableLike, key: &str) {
+    let above =
+        |key: Option<&Key>| key.and_then(|key| key.leaf_decor().prefix()?.as_str()).unwrap_or_default().to_owned();
+    let (comments, place) = (above(table.key(key)), table.iter().position(|(name, _)| name == key));
+    table.remove(key);
+    let heir = table.iter().take(place.unwrap_or_default() + 1).last().map(|(name, _)| name.to_owned());
+    let own = above(heir.as_ref().and_then(|name| table.key(name)));
+    if let Some(mut heir) = heir.filter(|_| comments.contains('#')).and_then(|name| table.key_mut(&name)) {
+        heir.leaf_decor_mut().set_prefix(comments + &own);
     }
 }
 

@@ -126,3 +126,19 @@ pub fn write_text(project: &Project, text: &str) -> Result<()> {
     file.persist(path)?;
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_loses_no_comment_and_no_word() -> Result<()> {
+        let text = "cardinals = [\n{ name = 'a' }, # First\n]\n[budget]\n# Why\nusd = 5\nhours = 2\n";
+        let mut document: DocumentMut = text.parse()?;
+        fill(&mut document, &answers([("budget.usd", "")]))?;
+        seats::edit(&mut document, "cardinals", "a", &answers([("runner", "custom"), ("command", "paint #fff now")]))?;
+        let text = document.to_string();
+        assert!(["# First", "# Why", r##"["paint", "#fff", "now"]"##].iter().all(|part| text.contains(part)), "{text}");
+        Ok(())
+    }
+}

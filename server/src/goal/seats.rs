@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use conclave_engine::Refusal;
 use conclave_engine::config::{self, Provider};
 use conclave_protocol::{Agent, Answers, DEAN};
-use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TableLike};
+use toml_edit::{ArrayOfTables, DocumentMut, Item, RawString, Table, TableLike};
 
 use super::keys::{self, Kind};
 
@@ -29,9 +29,18 @@ pub fn run_by(agent: &Agent) -> Answers {
 fn tables<'a>(document: &'a mut DocumentMut, role: &str) -> Result<&'a mut ArrayOfTables> {
     ensure!(ROLES.contains(&role), Refusal::NotFound(format!("There is no role `{role}`.")));
     if !document.get(role).is_some_and(Item::is_array_of_tables) {
-        let comment = document.key(role).map(|key| key.leaf_decor().clone());
+        let text = |raw: Option<&RawString>| raw.and_then(RawString::as_str).unwrap_or_default().to_owned();
+        let mut above = text(document.key(role).and_then(|key| key.leaf_decor().prefix()));
+        if let Some(list) =
+            document.get(role).and_then(Item::as_value).and_then(|list| Some((list.as_array()?, list.decor())))
+        {
+            let gaps = list.0.iter().flat_map(|item| [item.decor().prefix(), item.decor().suffix()]);
+            for gap in gaps.chain([Some(list.0.trailing()), list.1.suffix()]).map(text) {
+                above.extend(gap.lines().map(str::trim).filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]));
+            }
+        }
         let mut tables = document.remove(role).and_then(|item| item.into_array_of_tables().ok()).unwrap_or_default();
-        if let Some((first, above)) = tables.get_mut(0).zip(comment.as_ref().and_then(|it| it.prefix()?.as_str())) {
+        if let Some(first) = tables.get_mut(0) {
             first.decor_mut().set_prefix(format!("\n{above}"));
         }
         document.insert(role, tables.into());

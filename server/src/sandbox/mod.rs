@@ -19,10 +19,9 @@ use std::{env, fs};
 use anyhow::{Result, bail};
 use conclave_engine::config::{Config, SandboxKind};
 use conclave_protocol::Confinement;
-use tokio::process::Child;
 
 pub use self::bridge::{Bridge, bridge};
-pub use self::process::{Ending, Ran, exit_code};
+pub use self::process::{Confined, Ending, Ran, exit_code};
 use self::toolchains::Toolchains;
 use crate::git::{Identity, Mirror};
 use crate::project::{Project, expand_home};
@@ -202,11 +201,11 @@ impl Sandbox {
     ///
     /// The kernel ties that to the spawning thread. Tokio's async threads last as long as the server, which
     /// its blocking ones do not, so this is async although it never waits.
-    pub async fn spawn(&self, place: &Place, launch: Launch) -> Result<Child> {
+    pub async fn spawn(&self, place: &Place, launch: Launch) -> Result<Confined> {
         self.spawn_under(self.confinement(), place, launch)
     }
 
-    fn spawn_under(&self, confinement: Confinement, place: &Place, mut launch: Launch) -> Result<Child> {
+    fn spawn_under(&self, confinement: Confinement, place: &Place, mut launch: Launch) -> Result<Confined> {
         let Project { git_dir, private, .. } = &self.project;
         let given = [
             (self.program.clone(), "bin/conclave"),
@@ -224,7 +223,9 @@ impl Sandbox {
         };
         // Through the environment, since a command line shows to every user.
         command.env_clear().envs(environment);
-        Ok(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?)
+        let child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn()?;
+        Ok(Confined { child, leads_a_group: confinement == Confinement::Bubblewrap })
     }
 
     fn environment(&self) -> BTreeMap<String, OsString> {

@@ -6,12 +6,36 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use conclave_protocol::show;
+use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::process::Child;
 
 use super::{Launch, Place, Sandbox};
 
 const STDERR_BYTES: usize = 4096;
+
+/// A sandbox's first process. Bubblewrap ties the next one's life to it only some way into its start, and until then
+/// they share a process group, so that is what is killed.
+pub struct Confined {
+    pub child: Child,
+    pub(super) leads_a_group: bool,
+}
+
+impl Confined {
+    pub fn kill(&mut self) {
+        // There is no id once it has been waited for, so this is never another process's.
+        if let Some(group) = self.child.id().and_then(|id| Pid::from_raw(id as i32)).filter(|_| self.leads_a_group) {
+            kill_process_group(group, Signal::KILL).ok();
+        }
+        self.child.start_kill().ok();
+    }
+}
+
+impl Drop for Confined {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
 
 pub struct Ran {
     pub ending: Ending,
@@ -47,13 +71,17 @@ impl Sandbox {
     }
 }
 
-pub(super) async fn finish(mut child: Child, limit: Duration, max_bytes: usize) -> Result<Ran> {
+pub(super) async fn finish(mut process: Confined, limit: Duration, max_bytes: usize) -> Result<Ran> {
     let started = Instant::now();
-    let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).context("the sandbox has no output")?;
+    let (stdout, stderr) =
+        process.child.stdout.take().zip(process.child.stderr.take()).context("the sandbox has no output")?;
     let wait = async {
-        let ending = match tokio::time::timeout(limit, child.wait()).await {
+        let ending = match tokio::time::timeout(limit, process.child.wait()).await {
             Ok(status) => status?.code().map_or(Ending::Killed, Ending::Exited),
-            Err(_) => child.kill().await.map(|()| Ending::TimedOut(limit))?,
+            Err(_) => {
+                process.kill();
+                process.child.wait().await.map(|_| Ending::TimedOut(limit))?
+            }
         };
         Ok((ending, started.elapsed().as_secs_f64()))
     };

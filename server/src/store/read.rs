@@ -185,14 +185,14 @@ impl Store {
     ) -> Result<Vec<Post>> {
         let query = query_as(match section {
             Some(_) => {
-                "SELECT seq, body FROM records WHERE kind = 'post' AND id < ?1 AND run = ?3 AND tag = ?4 ORDER BY id DESC LIMIT ?2"
+                "SELECT seq, body FROM records WHERE kind = 'post' AND id < ?1 AND run IN (?3, ?3 + 1) AND tag = ?4 ORDER BY id DESC LIMIT ?2"
             }
             None => "SELECT seq, body FROM records WHERE kind = 'post' AND id < ?1 ORDER BY id DESC LIMIT ?2",
         });
         let query = query.bind(before.map_or(u32::MAX, |id| id.0)).bind(limit);
         let page: Vec<Post> =
             self.all(if let Some(section) = section { query.bind(run.0).bind(section.noun()) } else { query }).await?;
-        Ok(page.into_iter().rev().filter(|post| post.run == run).collect())
+        Ok(page.into_iter().rev().filter(|post| post.run >= run).collect())
     }
 
     pub async fn post(&self, id: PostId) -> Result<Option<Post>> {

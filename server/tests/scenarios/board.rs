@@ -128,3 +128,26 @@ fn claims_are_released_by_command_and_lapse_with_their_session() {
     world.run(&["release"]);
     assert_contains(&world.read(FILE), "## Claims\n\n## Results");
 }
+
+#[test]
+fn a_decision_between_two_runs_is_for_the_next() {
+    let world = World::new();
+    world.work("a", "true");
+    world.run(&["end"]);
+    world.run(&["board", "Decisions", "Never touch prod"]);
+    assert_contains(&world.run(&["board", "Decisions"]), "Never touch prod");
+    world.script("b", "true");
+    assert_contains(&world.next_brief("b"), "Never touch prod");
+}
+
+#[test]
+fn a_line_that_is_deleted_and_then_put_back_stays() {
+    let world = World::new();
+    world.run(&["board", "Decisions", "Keep me"]);
+    let (whole, is_there) =
+        (world.read(".conclave/COORD.md"), || world.run(&["board", "Decisions"]).contains("Keep me"));
+    world.sh("sed -i '/Keep me/d' .conclave/COORD.md");
+    world.eventually(|| !is_there());
+    world.write(".conclave/COORD.md", &whole);
+    world.eventually(is_there);
+}

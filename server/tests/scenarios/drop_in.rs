@@ -20,9 +20,10 @@ fn an_existing_folder_is_taken_over_with_its_board_lanes_and_uncommitted_work() 
         "echo .env > .git/info/exclude
         git worktree add -q -b conclave/a .conclave/worktrees/a; cd .conclave/worktrees/a
         echo 'Best: 95' > STATE-a.md; sed -i 's/cost 40/cost 35/' src/a; git add -A; git commit -qm Committed
-        echo staged > src/new; git add src/new; echo edited > src/new; echo untracked > draft; echo KEY=1 > .env
+        echo staged > src/new; git add src/new; echo edited > src/new; echo untracked > draft; echo KEY=1 | tee .env > src/.env.local
         cd ../../..; git worktree add -q -b conclave/b .conclave/worktrees/b; cd .conclave/worktrees/b
-        echo 'cost 15' > src/b; git commit -qam Mine; git checkout -qb other main; echo 'cost 16' > src/b; git commit -qam Theirs
+        echo 'cost 15' > src/b; git commit -qam Mine; echo Later > STATE-b.md; git add -A; git commit -qm Later
+        git checkout -qb other main; echo 'cost 16' > src/b; git commit -qam Theirs
         git checkout -q conclave/b; ! git rebase -q other; echo 'cost 14' > src/b",
     );
     assert_eq!(world.status()["claims"], json!(["a 10:05: the lexer"]));
@@ -38,8 +39,11 @@ fn an_existing_folder_is_taken_over_with_its_board_lanes_and_uncommitted_work() 
         .into_iter()
         .for_each(|part| assert_contains(&world.run(&["logs", "a", "-n", "999"]), part));
     assert_contains(&world.sh("git log -p conclave/a -- src/new"), "+staged");
-    assert_eq!(world.sh("cat .conclave/worktrees/a/.env; git ls-tree conclave/a .env"), "KEY=1");
-    world.work("b", "grep 'cost 14' src/b; git log --format=%s | grep Mine; echo 1 >> README; commit More");
+    assert_eq!(world.sh("cat .conclave/worktrees/a/.env; git ls-tree conclave/a .env src/.env.local"), "KEY=1");
+    world.work(
+        "b",
+        "grep 'cost 14' src/b; grep Later STATE-b.md; git log --format=%s | grep Mine; echo 1 >> README; commit More",
+    );
     world.eventually(|| world.holds("git log --format=%s conclave/b | grep More"));
     let snapshot = world.snapshot();
     assert!(
@@ -201,4 +205,23 @@ fn a_watched_status_follows_the_run() {
 
     assert!(lines.any(|line| line.contains("conclave approve 1")));
     watch.kill().and_then(|()| watch.wait()).unwrap();
+}
+
+#[test]
+fn a_lapsed_lock_ends_all_that_its_command_started() {
+    let world = World::new();
+    world.set("loop", "lock_min = 0.01");
+    world.run(&["check"]);
+    let marker = marker();
+    assert_eq!(world.exit(&["lock", "gpu", "--", "bash", "-c", &format!("(sleep {marker} &); sleep 600")]).0, 124);
+    assert!(!is_running(&marker));
+}
+
+#[test]
+fn a_report_overwrites_no_page_of_the_users() {
+    let world = World::new();
+    world.work("a", "true");
+    world.write("site/index.html", "Mine");
+    assert_contains(&world.run(&["report", "--out", "site/index.md"]), "site/index.md.html");
+    assert_eq!(world.read("site/index.html"), "Mine");
 }

@@ -13,3 +13,10 @@ fn ideas_are_found_however_a_model_lays_them_out() {
     }
     assert_eq!(answers::ideas("I have no idea."), []);
 }
+
+#[test]
+fn a_deans_plain_words_and_data_are_no_commands() {
+    for answer in ["Nothing to \"do\" now.", "The figures:\n```json\n{\"wins\": 2}\n```"] {
+        assert_eq!(conclave_engine::orders::read(answer).unwrap().words, answer);
+    }
+}

@@ -17,7 +17,7 @@ use conclave_protocol::Confinement;
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
-pub use self::stages::{Args, run};
+pub use self::stages::{Args, adopt_orphans, end_children, run};
 use super::{GIVEN, Launch, Network, Place, Sandbox, gpus, toolchains};
 
 /// Not `pts` or `shm`: with no namespace, those hold the user's own terminals and whatever an earlier run left.
@@ -133,11 +133,7 @@ impl Sandbox {
         command
             .args(["warden", "handle", "--parent", &std::process::id().to_string(), "--policy", &policy, "--own"])
             .arg(own);
-        command
-            .arg("--")
-            .args(launch.argv.iter().map(|arg| moved(arg.as_ref())))
-            .current_dir(place.checkout())
-            .process_group(0);
+        command.arg("--").args(launch.argv.iter().map(|arg| moved(arg.as_ref()))).current_dir(place.checkout());
         Ok(command)
     }
 }

@@ -41,9 +41,8 @@ pub async fn run(Args { stage, parent, policy, own, argv }: Args) -> Result<()> 
         Stage::Keeper => "inmate",
         Stage::Inmate => return become_command(&serde_json::from_str(&policy)?, argv),
     };
-    #[cfg(target_os = "linux")]
     if stage == Stage::Keeper {
-        process::set_child_subreaper(Some(process::getpid()))?;
+        adopt_orphans()?;
     }
     let mut command = tokio::process::Command::new(std::env::current_exe()?);
     command.args(["warden", next, "--parent", &std::process::id().to_string(), "--policy", &policy, "--own"]).arg(&own);
@@ -66,9 +65,15 @@ pub async fn run(Args { stage, parent, policy, own, argv }: Args) -> Result<()> 
     std::process::exit(code)
 }
 
+pub fn adopt_orphans() -> Result<()> {
+    #[cfg(target_os = "linux")]
+    process::set_child_subreaper(Some(process::getpid()))?;
+    Ok(())
+}
+
 /// On Linux every orphan of the command becomes the keeper's child, so ending its children until there are none
 /// ends them all. A child's id cannot be reused before it has been waited for.
-fn end_children() {
+pub fn end_children() {
     let list = format!("/proc/self/task/{}/children", std::process::id());
     while let Some(children) = std::fs::read_to_string(&list).ok().filter(|list| !list.trim().is_empty()) {
         let children: Vec<_> = children.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)).collect();
