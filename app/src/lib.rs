@@ -48,6 +48,12 @@ pub enum Page {
     },
     Dean,
     Work,
+    /// With the topic of each recent one, and who would sit in a new one.
+    Drive {
+        chosen: Option<Box<Drive>>,
+        past: Vec<(DriveId, String)>,
+        seats: String,
+    },
     Lanes,
     Lane(Box<LaneDetails>),
     /// The latest posts, or else a page of older ones.
@@ -113,6 +119,7 @@ impl Page {
             Self::Win { win, .. } => Place::under("Rulings", format!("Win #{}", win.id), 1),
             Self::Dean => Place::tab("Dean"),
             Self::Work => Place::tab("Work"),
+            Self::Drive { .. } => Place::under("Work", "Deliberation", 0),
             Self::Lanes => Place::tab("Lanes"),
             Self::Lane(lane) => Place::under("Lanes", &lane.name, 1),
             Self::Commit { head, .. } => Place::under("Lanes", head.commit.short(), 1),

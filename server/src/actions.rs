@@ -7,7 +7,7 @@ use conclave_protocol::{Action, Done, Idea, IdeaId, Section, WinState};
 
 use crate::configure::configure;
 use crate::hub::Hub;
-use crate::{agents, dean, secrets, work};
+use crate::{agents, dean, drive, secrets, work};
 
 pub async fn perform(hub: &Hub, actor: &Actor, action: Action) -> Result<Done> {
     actor.may(&action)?;
@@ -36,7 +36,15 @@ pub async fn perform(hub: &Hub, actor: &Actor, action: Action) -> Result<Done> {
         Action::Check => configure(hub, Intent::Check, false).await,
         Action::Start { lanes, new_providers } => configure(hub, Intent::Start(lanes), new_providers).await,
         Action::Pause { lanes, now } => send(Command::Pause { lanes, now }).await,
-        Action::End { now } => send(Command::End { now }).await,
+        Action::End { now } => {
+            send(Command::StopDrive).await.ok();
+            send(Command::End { now }).await
+        }
+        Action::Drive(request) => drive::begin(hub, request).await,
+        Action::ResumeDrive => drive::resume(hub).await,
+        Action::HoldDrive => send(Command::HoldDrive).await,
+        Action::StopDrive => send(Command::StopDrive).await,
+        Action::AnswerGate { text } => drive::answer_gate(hub, secrets::hide(&text)).await,
         Action::Approve { win, patch, patches, only } => send(Command::Approve { win, patch, patches, only }).await,
         Action::Reject { win, reason } => send(Command::Reject { win, reason }).await,
         Action::Revert { win, reason } => send(Command::Revert { win: hub.store.win(win).await?.into(), reason }).await,

@@ -143,7 +143,10 @@ pub fn require_a_team(config: &Config) -> Result<()> {
     if config.conclave.goal.trim().is_empty() {
         bail!("There is no goal. Set `goal` under [conclave] in {CONFIG_FILE}.");
     }
-    if config.commission.is_some() && config.builders().next().is_none() {
+    if config.commission.is_some()
+        && config.builders().next().is_none()
+        && config.specs().iter().all(|it| it.draft.is_none())
+    {
         bail!(
             "No agent can build this. Add a [[cardinals]] table to {CONFIG_FILE}, of a provider that the mode allows."
         );

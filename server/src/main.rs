@@ -13,6 +13,7 @@ mod daemon;
 mod dean;
 mod demo;
 mod doctor;
+mod drive;
 mod engine;
 mod gateway;
 mod git;

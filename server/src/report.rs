@@ -134,7 +134,11 @@ pub fn text(words: impl ToString) -> String {
 
 /// A block that nothing in it can end.
 pub fn block(words: &str) -> String {
+    fenced("text", words)
+}
+
+pub fn fenced(language: &str, words: &str) -> String {
     let longest = words.split(|c| c != '`').map(str::len).max().unwrap_or_default();
     let fence = "`".repeat(3.max(longest + 1));
-    format!("{fence}text\n{}\n{fence}", show::inert(words.trim_end()))
+    format!("{fence}{language}\n{}\n{fence}", show::inert(words.trim_end()))
 }

@@ -41,6 +41,7 @@ async fn work(hub: Arc<Hub>, state: Arc<State>, job: Job) {
     let finding = match &job {
         Job::Session(session) => return agents::run_session(&hub, *session).await,
         Job::SaveRound(round) => caught(agents::save_round(&hub, &state, *round)).await,
+        Job::Seal(..) => caught(crate::drive::seal(&hub, &state)).await,
         Job::Merge { base, wins } => caught(watchers::base::merge(&hub, &state, base, wins)).await,
         Job::Integrate { tree, .. } => caught(bench.integrate(tree)).await,
         Job::GateRevert { win, base } => caught(bench.gate_revert(&state.wins[win], base)).await,

@@ -60,7 +60,7 @@ async fn keep_work(hub: &Hub, worktree: &Path, branch: &str) -> Result<()> {
         // What the branch has changed, and the worktree has yet to reach, stays as the branch has it.
         let fork = git(&["merge-base", &head, &tip]).await?;
         let here = git(&["diff-index", "-z", "--name-only", "--cached", &fork]).await?;
-        let there = git(&["diff-tree", "-rz", "--name-only", &fork, &tip]).await?;
+        let there = git(&["diff-tree", "-r", "-z", "--name-only", &fork, &tip]).await?;
         for path in there.split_terminator('\0').filter(|path| !here.split('\0').any(|own| own == *path)) {
             git(&["--literal-pathspecs", "reset", "--quiet", &tip, "--", path]).await?;
         }

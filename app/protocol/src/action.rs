@@ -91,6 +91,17 @@ pub enum Action {
         #[serde(default)]
         local: bool,
     },
+    Drive(DriveRequest),
+    /// Makes the calls again that the latest deliberation failed on.
+    ResumeDrive,
+    /// Opens a human gate: the calls that are running end, and no other begins.
+    HoldDrive,
+    StopDrive,
+    /// Lets a deliberation go on. Alpha answers any words with another version.
+    AnswerGate {
+        #[serde(default)]
+        text: String,
+    },
     AskDean {
         text: String,
     },
@@ -160,6 +171,26 @@ pub enum Action {
     Offer {
         summary: String,
     },
+}
+
+/// Begins a deliberation. Text that is empty is not given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct DriveRequest {
+    /// Without one, it is on the active focus.
+    pub topic: Option<String>,
+    /// A member of conclave.toml, or else a CLI.
+    pub alpha: String,
+    pub alpha_cli: String,
+    pub alpha_model: String,
+    /// Names from peers.yaml or conclave.toml, with commas between.
+    pub peers: String,
+    pub timeout_s: Option<f64>,
+    /// The defaults are 2, 2 and 1. With 0 a stage is left out.
+    pub research_rounds: Option<u32>,
+    pub plan_rounds: Option<u32>,
+    pub execute_rounds: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -61,6 +61,10 @@ pub enum Task {
     Audit(u32),
     /// Breaks a win as one of its negative controls says, in a throwaway checkout.
     Fault(WinId, usize),
+    /// A call of a deliberation.
+    Deliberate,
+    /// One that writes code, in a checkout of its own.
+    Draft,
     Ping,
 }
 
@@ -73,12 +77,13 @@ impl Task {
             Self::Round(_) => "planner",
             Self::Fault(..) => "saboteur",
             Self::Dean(_) | Self::Plan(_) => "dean",
+            Self::Deliberate | Self::Draft => "deliberation",
             Self::Ping => "doctor",
         }
     }
 
     pub fn may_write(self) -> bool {
-        matches!(self, Self::Work | Self::Plan(_) | Self::Fault(..))
+        matches!(self, Self::Work | Self::Plan(_) | Self::Fault(..) | Self::Draft)
     }
 }
 

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Counsel, Halt, Hold, Idea, Lane, Oid, Pause, Phase, Post, Round, Run, Session, Usd, Win, WinId, WinState};
+use crate::{
+    Counsel, Drive, Halt, Hold, Idea, Lane, Oid, Pause, Phase, Post, Round, Run, Session, Usd, Win, WinId, WinState,
+};
 
 /// How many of the latest posts and of the latest closed wins a snapshot holds.
 pub const RECENT: usize = 100;
@@ -19,6 +21,7 @@ pub enum Event {
     Round(Box<Round>),
     Idea(Box<Idea>),
     Counsel(Box<Counsel>),
+    Drive(Box<Drive>),
 }
 
 /// One message of the live feed: the events up to number `seq`. With none, it shows that the link is alive.
@@ -41,6 +44,8 @@ pub struct Snapshot {
     pub ideas: Vec<Idea>,
     /// The open ones, and the latest few.
     pub counsels: Vec<Counsel>,
+    /// The latest deliberation, of any run.
+    pub drive: Option<Drive>,
 }
 
 /// A question that only the Pope can answer.
@@ -67,7 +72,10 @@ impl Snapshot {
                 Event::Round(round) if self.round.as_ref().is_none_or(|known| known.id <= round.id) => {
                     self.round = Some(*round)
                 }
-                Event::Round(_) | Event::Session(_) => {}
+                Event::Drive(drive) if self.drive.as_ref().is_none_or(|known| known.id <= drive.id) => {
+                    self.drive = Some(*drive)
+                }
+                Event::Round(_) | Event::Drive(_) | Event::Session(_) => {}
             }
         }
         let run = self.run.id;
@@ -83,6 +91,7 @@ impl Snapshot {
     /// What a seat may see. The output of a run that saw hidden data could hold that data.
     pub fn for_a_seat(mut self) -> Self {
         self.counsels.clear();
+        self.drive = None;
         if self.run.has_hidden_data {
             let of_wins = self.wins.iter_mut().flat_map(|win| &mut win.proof.checks);
             let of_run =
@@ -148,6 +157,10 @@ impl Snapshot {
         self.stack().take_while(|under| under.id != win).filter(|under| !under.is_approved()).map(|it| it.id).collect()
     }
 
+    pub fn gate(&self) -> Option<&crate::Gate> {
+        self.drive.as_ref()?.gate.as_ref()
+    }
+
     /// Wins come first, in the order in which they would merge.
     pub fn rulings(&self) -> Vec<Ruling> {
         let held = self.wins.iter().filter(|win| win.hold.is_some());
@@ -159,6 +172,7 @@ impl Snapshot {
                 Some(Hold::WeakEvidence) => "weak_evidence",
                 Some(Hold::Suspect) => "suspect",
                 Some(Hold::NotReviewed) => "not_reviewed",
+                Some(Hold::Rival) => "rival",
             },
             win: Some(win.id),
         });
@@ -196,7 +210,8 @@ impl Snapshot {
         });
         let awaits_approval = self.run.work.is_some() && self.run.phase == Phase::Ready;
         let plan = awaits_approval.then(|| Ruling { id: "plan".into(), kind: "plan", win: None });
-        wins.chain(plan).chain(halt).chain(while_running).chain(proposals).collect()
+        let gate = self.gate().map(|_| Ruling { id: "gate".into(), kind: "gate", win: None });
+        wins.chain(gate).chain(plan).chain(halt).chain(while_running).chain(proposals).collect()
     }
 }
 

@@ -27,7 +27,7 @@ macro_rules! ids {
     )*};
 }
 
-ids!(RunId, LaneId, SessionId, WinId, PostId, CallId, RoundId, IdeaId, CounselId);
+ids!(RunId, LaneId, SessionId, WinId, PostId, CallId, RoundId, IdeaId, CounselId, DriveId);
 
 /// A git object id, in hex.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

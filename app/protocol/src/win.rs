@@ -89,6 +89,8 @@ pub enum Hold {
     Suspect,
     WeakEvidence,
     NotReviewed,
+    /// Another lane builds the same thing, and only one of them can be merged.
+    Rival,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

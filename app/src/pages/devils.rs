@@ -1,12 +1,12 @@
 //! A Devils round, its answers side by side.
 
-use conclave_protocol::{Answer, Round, RoundId, Time, TranscriptPage};
+use conclave_protocol::{Round, RoundId, Time};
 use leptos::prelude::*;
 
 use crate::live::Live;
-use crate::parts::controls::{alert, empty, form};
+use crate::parts::answer::column;
+use crate::parts::controls::{empty, form};
 use crate::parts::idea::idea;
-use crate::parts::transcript::transcript;
 
 pub fn page(live: Live, chosen: Option<Round>, past: Vec<(RoundId, Time, String)>) -> AnyView {
     let round = live.select(move |snapshot| match &chosen {
@@ -71,32 +71,6 @@ fn one_round(live: Live, id: RoundId, round: Memo<Option<Round>>) -> AnyView {
             <ul class="offers"><For each=move || ideas.get() key=|idea| idea.id children=move |it| idea(live, it) /></ul>
             <p class="empty"><a href="ideas">"All ideas"</a></p>
         </section>
-    }
-    .into_any()
-}
-
-/// The transcript streams until there is an answer.
-fn column(answer: Memo<Answer>) -> AnyView {
-    let streaming = Memo::new(move |_| answer.with(|answer| answer.session.filter(|_| answer.result.is_none())));
-    let result = move || {
-        answer.get().result.map(|result| match result {
-            Ok(text) => view! { <div class="keep-lines answer">{text}</div> }.into_any(),
-            Err(cause) => alert(Some(format!("Failed: {cause}"))),
-        })
-    };
-    let link = move || {
-        answer
-            .get()
-            .session
-            .map(|session| view! { <a class="soft" href=format!("sessions/{session}")>"Transcript"</a> })
-    };
-    view! {
-        <article class="card">
-            <div class="row"><h3>{move || answer.get().seat.name}</h3>{link}</div>
-            <p class="soft">{move || answer.get().seat.label()}</p>
-            <For each=move || streaming.get() key=|id| *id children=|id| transcript(id, TranscriptPage::default(), true) />
-            {result}
-        </article>
     }
     .into_any()
 }

@@ -4,6 +4,7 @@ mod board;
 mod cost;
 mod dean;
 mod devils;
+mod drive;
 mod ideas;
 mod lanes;
 mod overview;
@@ -25,6 +26,7 @@ pub fn page(Boot { page, scene }: Boot) -> AnyView {
         Page::Win { win, diff } => rulings::one(live, *win, diff),
         Page::Dean => dean::page(live),
         Page::Work => work::page(live),
+        Page::Drive { chosen, past, seats } => drive::page(live, chosen.map(|drive| *drive), past, seats),
         Page::Lanes => lanes::all(live),
         Page::Lane(details) => lanes::one(live, *details),
         Page::Commit { head, diff } => lanes::commit(live, head, diff),

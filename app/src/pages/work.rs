@@ -21,6 +21,10 @@ pub fn page(live: Live) -> AnyView {
     view! {
         <div class="top"><h1>"Work"</h1><p class="soft">"What is built piece by piece, and the branches or pull requests that it goes out as."</p></div>
         {move || is_free.get().then(begin)}
+        <section class="card ask">
+            <p>"Have several models research, plan and review a topic before anything is built."</p>
+            <div class="actions"><a class="button" href="drive">"Deliberate"</a></div>
+        </section>
         {crate::parts::asks::asks(live)}
         {stages(live)}
         {move || has_none.get().then(|| view! { <section class="card">{crate::parts::controls::empty("The present run has no PRDs, rounds or pull requests.")}</section> })}

@@ -11,6 +11,7 @@ use crate::live::Live;
 enum Ask {
     Finish(Halt),
     Plan,
+    Gate(String),
     Cap(Cap, Option<String>),
     Login(String, LimitKind, String),
     Blocked(String),
@@ -32,6 +33,7 @@ fn open(snapshot: &Snapshot) -> Vec<Ask> {
         .chain(logins)
         .chain(lanes)
         .filter(|_| run.ended_at.is_none())
+        .chain(snapshot.gate().map(|gate| Ask::Gate(format!("{} {}", gate.why, gate.text))))
         .collect()
 }
 
@@ -82,6 +84,15 @@ fn card(live: Live, ask: Ask) -> AnyView {
             let buttons =
                 view! { {choices.collect_view()} {form("answer", vec![question()], "inline", own.into_any())} };
             (format!("a question from {lane}"), text, buttons.into_any())
+        }
+        Ask::Gate(text) => {
+            let fields = view! { <input name="text" aria-label="Words for alpha" placeholder="Any words for alpha" /> <button class="go">"Go on"</button> };
+            let read = view! { <a class="button" href="drive">"Read it"</a> };
+            (
+                "a deliberation waits for you".into(),
+                text,
+                view! { {form("answer_gate", vec![], "inline", fields.into_any())} {read} }.into_any(),
+            )
         }
         Ask::Blocked(lane) => (
             format!("the lane {lane} is blocked"),

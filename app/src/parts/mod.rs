@@ -1,5 +1,6 @@
 //! Pieces that several pages share.
 
+pub mod answer;
 pub mod asks;
 pub mod chart;
 pub mod controls;

@@ -151,6 +151,7 @@ fn buttons(win: Memo<Win>, standing: Memo<Standing>, diff: DiffIs) -> AnyView {
     let is_held = move || win.with(|win| win.hold.is_some());
     let merge = move || {
         let label = match standing.with(|standing| standing.is_green) {
+            _ if win.with(|win| win.hold == Some(Hold::Rival)) => "Choose this one",
             _ if is_held() => "Allow and merge",
             true => "Merge",
             false => "Merge when green",

@@ -161,6 +161,17 @@ pub enum Command {
         pulls: Vec<Pull>,
         feedback: Vec<(String, String)>,
     },
+    Drive(Box<Drive>),
+    ResumeDrive,
+    HoldDrive,
+    StopDrive,
+    AnswerGate(String),
+    /// The gate's files have been deleted, which lets it go on with nothing said.
+    GateRemoved,
+    Spoke {
+        session: SessionId,
+        said: Box<crate::Said>,
+    },
     AskDean(String),
     /// The Dean's answer, or what is wrong with it.
     Counselled {
@@ -394,6 +405,15 @@ impl State {
                 feedback.iter().for_each(|(lane, text)| self.pass_on(lane, text));
             }
             Command::Pulls { .. } => {}
+            Command::Drive(drive) => self.begin_drive(*drive)?,
+            Command::ResumeDrive => self.resume_drive()?,
+            Command::HoldDrive => self.hold_drive()?,
+            Command::StopDrive => self.stop_drive()?,
+            Command::AnswerGate(text) => self.answer_gate(&text)?,
+            Command::GateRemoved => {
+                self.drive.iter_mut().for_each(|drive| drop(drive.gate.take_if(|gate| !gate.files.is_empty())))
+            }
+            Command::Spoke { session, said } => self.spoke(session, Ok(*said)),
             Command::AskDean(text) => return self.ask_dean(&text).map(Reply::Asked),
             Command::Counselled { counsel, advice } => self.counselled(counsel, advice.map(|advice| *advice)),
             Command::RuleOnProposal { counsel, proposal, accepts, ideas } => {
@@ -464,6 +484,7 @@ impl State {
         self.apply_lane_caps();
         self.call_devils_if_stuck();
         self.seat_devils();
+        self.advance_drive();
         self.lapse_stale_proposals();
         self.seat_dean();
         self.start_due_sessions();

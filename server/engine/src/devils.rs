@@ -54,23 +54,29 @@ impl State {
         }
     }
 
-    /// Gives a session to each Devil that has none and has not answered.
     pub(crate) fn seat_devils(&mut self) {
         let Some(mut round) = self.open_round().filter(|_| !self.shutting_down).cloned() else { return };
-        for answer in round.answers.iter_mut().filter(|answer| answer.result.is_none()) {
+        let (devils, task) = (self.run.devils.clone(), Task::Devil(round.id));
+        self.fan_out(&mut round.answers, |seat| {
+            (devils.iter().find(|it| it.name == seat.name).unwrap_or(seat).clone(), task)
+        });
+        self.rounds.insert(round.id, round);
+    }
+
+    /// Gives a session to each answer that is still to come and has none. `own` says whose it is, and for what task.
+    pub(crate) fn fan_out(&mut self, answers: &mut [Answer], own: impl Fn(&Seat) -> (Seat, Task)) {
+        for answer in answers.iter_mut().filter(|answer| answer.result.is_none()) {
             if answer.session.is_some_and(|session| self.session(session).is_some()) {
                 continue;
             }
-            let own = self.run.devils.iter().find(|seat| seat.name == answer.seat.name).unwrap_or(&answer.seat);
-            match self.usable(own) {
-                Some(seat) => {
-                    answer.seat = seat.clone();
-                    answer.session = Some(self.consult(Task::Devil(round.id), seat));
-                }
-                None => answer.result = Some(Err(self.why_limited(own))),
+            let (own, task) = own(&answer.seat);
+            match self.usable(&own) {
+                Some(seat) => (answer.session, answer.seat) = (Some(self.consult(task, seat.clone())), seat),
+                // Nothing goes on without alpha, so it is worth a short wait.
+                None if own.name == ALPHA && self.is_worth_waiting_for(self.free_at(&own)) => {}
+                None => answer.result = Some(Err(self.why_limited(&own))),
             }
         }
-        self.rounds.insert(round.id, round);
     }
 
     pub(crate) fn why_limited(&self, seat: &Seat) -> String {

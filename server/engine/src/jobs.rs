@@ -51,6 +51,8 @@ pub enum Job {
     },
     Session(SessionId),
     SaveRound(RoundId),
+    /// A stage of a deliberation, by its place among the three.
+    Seal(DriveId, usize),
     Judge(WinId, Oid),
 }
 
@@ -59,7 +61,12 @@ impl Job {
     pub fn runs_to_its_end(&self) -> bool {
         matches!(
             self,
-            Self::Merge { .. } | Self::Revert { .. } | Self::Session(_) | Self::SaveRound(_) | Self::Judge(..)
+            Self::Merge { .. }
+                | Self::Revert { .. }
+                | Self::Session(_)
+                | Self::SaveRound(_)
+                | Self::Seal(..)
+                | Self::Judge(..)
         )
     }
 }
@@ -70,7 +77,13 @@ impl State {
         let save = self.open_round().filter(|round| round.is_complete()).map(|round| Job::SaveRound(round.id));
         let judge = self.run.judge.running.clone().map(|(win, tree)| Job::Judge(win, tree));
         let revert = self.revert_job().filter(Job::runs_to_its_end);
-        sessions.chain(save).chain(judge).chain(self.merge_job().or(revert)).chain(self.bench_job()).collect()
+        sessions
+            .chain(save)
+            .chain(self.seal_job())
+            .chain(judge)
+            .chain(self.merge_job().or(revert))
+            .chain(self.bench_job())
+            .collect()
     }
 
     /// The one job that may build and measure, so that no two measurements disturb each other.
@@ -173,6 +186,8 @@ impl State {
                 self.revert_failed(win, &check.detail)
             }
             (Job::Revert { win, .. }, _) => self.revert_failed(win, "the base branch did not move"),
+            (Job::Seal(..), Finding::Trouble(check)) => self.sealed(Err(check.detail)),
+            (Job::Seal(..), _) => self.sealed(Ok(())),
             (Job::SaveRound(round), Finding::Saved(file)) => self.round_saved(round, Ok(file)),
             (Job::SaveRound(round), Finding::Trouble(check)) => self.round_saved(round, Err(check.detail)),
             (job, finding) => unreachable!("{job:?} cannot find {finding:?}"),

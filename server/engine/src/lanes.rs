@@ -71,7 +71,9 @@ impl State {
         if now {
             self.stop_sessions(Stop::Pope, |session| match session.task {
                 Task::Work => names.is_empty() || names.contains(&session.seat.name),
-                Task::Devil(_) | Task::Dean(_) | Task::Plan(_) | Task::Round(_) => names.is_empty(),
+                Task::Devil(_) | Task::Dean(_) | Task::Plan(_) | Task::Round(_) | Task::Deliberate | Task::Draft => {
+                    names.is_empty()
+                }
                 Task::Review(_) | Task::Audit(_) | Task::Fault(..) | Task::Ping => false,
             });
         }

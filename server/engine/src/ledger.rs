@@ -123,6 +123,9 @@ impl State {
         if let Task::Review(win) | Task::Fault(win, _) = task {
             self.wins.entry(win).and_modify(|win| win.spent_on_reviews += cost);
         }
+        if let Some(drive) = self.drive.as_mut().filter(|_| matches!(task, Task::Deliberate | Task::Draft)) {
+            drive.spent += cost;
+        }
         if matches!(settlement, Settlement::Counted(..)) {
             self.provider_works(&provider);
         }

@@ -56,9 +56,10 @@ impl State {
             };
             if active.len() < commission.max_lanes
                 && spec.after.iter().all(is_delivered)
-                && !active.iter().any(collides)
+                && (spec.draft.is_some() || !active.iter().any(collides))
             {
                 self.piece_mut(&spec.lane).into_iter().for_each(|piece| piece.state = PieceState::Active);
+                self.offer_draft(spec);
                 active.push(spec);
             }
         }

@@ -114,6 +114,9 @@ impl State {
 
     /// It has failed no check. It joins the stack, unless there is something that only the Pope can allow.
     pub(crate) fn pass(&mut self, id: WinId, hold: Option<(Hold, String)>) {
+        let rivals = self.wins.get(&id).map(|win| self.rivals_of(&win.lane)).filter(|rivals| !rivals.is_empty());
+        let hold = hold
+            .or(rivals.map(|lanes| (Hold::Rival, format!("It is proved. Choosing it ends {}.", show::some(&lanes)))));
         let Some(win) = self.wins.get_mut(&id) else { return };
         let Some((hold, reason)) = hold.filter(|_| !win.is_approved()) else { return self.join_stack(id) };
         let text = format!("#{id} from {} needs your ruling: {reason}", win.lane);
@@ -137,6 +140,7 @@ impl State {
             lane.piece.iter_mut().for_each(|piece| piece.win = Some(id));
         }
         self.post_and_ping(ENGINE, Section::Results, &text, Some(id));
+        self.dismiss_rivals(&lane, id);
         self.merge_by_policy(id);
     }
 

@@ -92,6 +92,9 @@ impl State {
                     self.fault_made(win, control, Err(format!("Its session {}.", outcome.describe())));
                 }
             }
+            Task::Deliberate | Task::Draft => {
+                answer.and_then(Result::err).into_iter().for_each(|cause| self.spoke(id, Err(cause)))
+            }
             Task::Ping => {
                 answer.and_then(Result::err).into_iter().for_each(|cause| self.probe_failed(&session, &cause))
             }

@@ -26,6 +26,8 @@ pub struct State {
     pub ideas: BTreeMap<IdeaId, Idea>,
     /// Those that wait for the Dean or for the Pope.
     pub counsels: BTreeMap<CounselId, Counsel>,
+    /// The latest deliberation.
+    pub drive: Option<Drive>,
     pub shutting_down: bool,
     /// The time of the command that is being applied.
     pub now: Time,
@@ -48,6 +50,7 @@ pub struct Ids {
     pub round: RoundId,
     pub idea: IdeaId,
     pub counsel: CounselId,
+    pub drive: DriveId,
 }
 
 /// What one transaction must store.
@@ -85,6 +88,9 @@ impl State {
         events
             .extend(changed(&mut self.ideas, &saved.ideas, |idea| idea.state.is_open()).map(Box::new).map(Event::Idea));
         events.extend(changed(&mut self.counsels, &saved.counsels, Counsel::is_open).map(Box::new).map(Event::Counsel));
+        events.extend(
+            self.drive.iter().filter(|_| self.drive != saved.drive).map(|it| Event::Drive(Box::new(it.clone()))),
+        );
         let calls = changed(&mut self.calls, &saved.calls, |call| call.charged.is_none()).collect();
         let reconfigured = !Arc::ptr_eq(&self.config, &saved.config);
         Changes {

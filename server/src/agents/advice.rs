@@ -2,11 +2,12 @@
 
 use anyhow::{Context, Result};
 use conclave_engine::State;
-use conclave_protocol::{Outcome, Task};
+use conclave_protocol::{Oid, Outcome, Task, Trees};
 
 use super::launch::Agent;
 use super::watch::Ended;
 use super::{brief, faults};
+use crate::bench::Scratch;
 use crate::clock;
 
 const PING: &str = "Answer with the one word: pong";
@@ -32,19 +33,9 @@ pub async fn give(agent: &Agent<'_>, state: &State) -> Result<Ended> {
             let trees = &state.wins.get(&win).and_then(|win| win.change()).context("the win is no longer open")?.trees;
             (faults::brief(state, win, control)?, &trees.before, &trees.after)
         }
-        Task::Ping | Task::Work => (PING.into(), &base.tree, &base.tree),
+        Task::Ping | Task::Work | Task::Deliberate | Task::Draft => (PING.into(), &base.tree, &base.tree),
     };
-    let scratch = hub.builds.scratch();
-    scratch.place.create()?;
-    if agent.member.runner != "api" {
-        // Two commits, so that `git show` is the change under review.
-        let (parent, before, after) = (base.commit.clone(), before.clone(), after.clone());
-        let commit = hub.mirror.with(move |objects| {
-            let under = objects.commit(&before, &[&parent], "The code before the change", clock::now())?;
-            objects.commit(&after, &[&under], "The change", clock::now())
-        });
-        hub.sandbox.git(&scratch.place, &["disarmed", &commit.await?.0], false).await?;
-    }
+    let scratch = desk(agent, &base.commit, Trees { before: before.clone(), after: after.clone() }).await?;
     if let Task::Fault(win, control) = session.task {
         let disarmed = super::tree_in(hub, &scratch.place, &base.commit).await?;
         let ended = agent.run(&scratch.place, brief).await?;
@@ -62,4 +53,29 @@ pub async fn give(agent: &Agent<'_>, state: &State) -> Result<Ended> {
         crate::dean::hear(hub, state, counsel, &scratch.place, &ended.answer).await;
     }
     Ok(ended)
+}
+
+/// A place with a checkout of a change. Seats that only read share one, which is made once.
+pub async fn desk(agent: &Agent<'_>, parent: &Oid, trees: Trees) -> Result<Scratch> {
+    let (hub, key) = (agent.hub, (parent.clone(), trees));
+    let (parent, Trees { before, after }) = key.clone();
+    let check_out = async {
+        let scratch = hub.builds.scratch();
+        scratch.place.create()?;
+        // Two commits, so that `git show` is the change under review.
+        let commit = hub.mirror.with(move |objects| {
+            let under = objects.commit(&before, &[&parent], "The code before the change", clock::now())?;
+            objects.commit(&after, &[&under], "The change", clock::now())
+        });
+        hub.sandbox.git(&scratch.place, &["disarmed", &commit.await?.0], false).await?;
+        Ok(scratch)
+    };
+    if agent.member.runner == "api" {
+        let scratch = hub.builds.scratch();
+        scratch.place.create().map(|()| scratch)
+    } else if agent.session.task.may_write() {
+        check_out.await
+    } else {
+        hub.builds.shared(key, check_out).await
+    }
 }

@@ -216,13 +216,18 @@ struct Dean<'a> {
     decisions: Vec<Post>,
     board: Vec<Post>,
     earlier: Vec<Counsel>,
+    /// A deliberation's, where the question names its file.
+    sealed_plan: Option<String>,
 }
 
 pub async fn for_dean(hub: &Hub, state: &State, session: &Session, id: CounselId) -> Result<String> {
     let (run, tree) = (state.run.id, state.run.base.tree.clone());
     let mut earlier = hub.store.snapshot().await?.counsels;
     earlier.retain(|counsel| counsel.answer.as_ref().is_some_and(Result::is_ok));
+    let question = state.counsels.get(&id).and_then(|counsel| counsel.question.as_deref()).unwrap_or_default();
+    let named = state.drive.as_ref().and_then(Drive::sealed_plan).filter(|path| question.contains(path));
     let brief = Dean {
+        sealed_plan: named.map(|path| crate::drive::focus::read(&hub.project.root, &path)).transpose()?,
         goal: Goal::of(state),
         counsel: state.counsels.get(&id).context("it is no longer asked")?,
         playbook: playbooks::of_dean(&hub.project)?,

@@ -3,6 +3,7 @@
 mod advice;
 mod brief;
 mod clone;
+mod deliberation;
 mod faults;
 mod launch;
 mod playbooks;

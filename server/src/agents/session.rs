@@ -46,7 +46,9 @@ pub async fn run_session(hub: &Hub, id: SessionId) {
     {
         report.outcome = failed(error.context(UNSAVED));
     }
-    if let Err(error) = crate::actions::release(hub, &session.seat.name, "").await {
+    if session.task == Task::Work
+        && let Err(error) = crate::actions::release(hub, &session.seat.name, "").await
+    {
         tracing::error!("cannot release the claims of {}: {error:#}", session.seat.name);
     }
     let settled = hub.engine.until(|state| state.calls.values().all(|call| call.session != id).then_some(()));
@@ -71,6 +73,9 @@ async fn run(
     let member = &config.member_in(&session.seat).context("it is no longer in conclave.toml")?;
     require_launchable(hub, config, member, session.task)?;
     let agent = Agent { hub, config, member, session, pass, transcript };
+    if matches!(session.task, Task::Deliberate | Task::Draft) {
+        return super::deliberation::call(&agent, state).await;
+    }
     if session.task != Task::Work {
         return advice::give(&agent, state).await;
     }

@@ -20,6 +20,7 @@ use crate::{clock, secrets};
 const GRACE: Duration = Duration::from_secs(5);
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
 const ADVISER_MINUTES: f64 = 30.0;
+const DELIBERATION_MINUTES: f64 = 10.0;
 const PING_MINUTES: f64 = 2.0;
 /// A longer line is read in pieces.
 const MAX_LINE_BYTES: u64 = 16 << 20;
@@ -84,6 +85,10 @@ impl<'a> Watch<'a> {
             | Task::Round(_)
             | Task::Audit(_)
             | Task::Fault(..) => ADVISER_MINUTES.min(pace.session_timeout_min),
+            Task::Deliberate | Task::Draft => {
+                let usual = if session.task == Task::Draft { pace.session_timeout_min } else { DELIBERATION_MINUTES };
+                engine.state().drive.as_ref().and_then(|drive| drive.timeout_s).map_or(usual, |seconds| seconds / 60.0)
+            }
             Task::Ping => PING_MINUTES,
         };
         let timeout_at = Instant::now() + clock::minutes(minutes);

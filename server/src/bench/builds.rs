@@ -18,6 +18,8 @@ const KEPT: usize = 3;
 
 /// A tree, and the fingerprint of the checks that it was built for.
 type Key = (Oid, u64);
+/// On top of a commit.
+type Change = (Oid, conclave_protocol::Trees);
 
 #[derive(Default)]
 pub struct Builds {
@@ -25,6 +27,8 @@ pub struct Builds {
     recent: Mutex<VecDeque<(Key, Arc<Build>)>>,
     /// The caches as the base's own setup left them. Every build starts from a copy, and none writes back.
     warm: Mutex<Option<Scratch>>,
+    /// The checkout that was last made only to be read.
+    shared: Mutex<Option<(Change, Arc<Scratch>)>>,
 }
 
 pub struct Build {
@@ -35,6 +39,8 @@ pub struct Build {
 /// A place that is deleted when it is dropped.
 pub struct Scratch {
     pub place: Place,
+    /// The one that its checkout is a link into.
+    lender: Option<Arc<Scratch>>,
 }
 
 pub struct Workbench<'a> {
@@ -87,6 +93,7 @@ impl Builds {
         *self.folder.write().unwrap_or_else(PoisonError::into_inner) = folder;
         self.forget().await;
         *self.warm.lock().await = None;
+        *self.shared.lock().await = None;
         Ok(())
     }
 
@@ -95,7 +102,22 @@ impl Builds {
     }
 
     pub fn scratch(&self) -> Scratch {
-        Scratch { place: self.place(&token::new_token()[..12]) }
+        Scratch { place: self.place(&token::new_token()[..12]), lender: None }
+    }
+
+    /// A place of its own, whose checkout is shared and must not be written.
+    pub async fn shared(&self, change: Change, make: impl Future<Output = Result<Scratch>>) -> Result<Scratch> {
+        let mut last = self.shared.lock().await;
+        let lender = match last.take_if(|(kept, _)| *kept == change) {
+            Some((_, lender)) => lender,
+            None => Arc::new(make.await?),
+        };
+        *last = Some((change, lender.clone()));
+        let mut scratch = self.scratch();
+        std::fs::create_dir_all(scratch.place.cache())?;
+        std::os::unix::fs::symlink(lender.place.checkout(), scratch.place.checkout())?;
+        scratch.lender = Some(lender);
+        Ok(scratch)
     }
 
     /// Every build and every run has this one path, which matters where no mount can hide it.

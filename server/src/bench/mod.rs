@@ -18,7 +18,7 @@ use conclave_protocol::{Check, CheckResult, Comparison, Margin, Pair, show};
 use tokio::sync::OwnedMutexGuard;
 
 use self::builds::Build;
-pub use self::builds::Builds;
+pub use self::builds::{Builds, Scratch};
 pub use self::trial::{Trials, try_once};
 use crate::hub::Hub;
 use crate::locks;

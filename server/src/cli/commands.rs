@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
-use conclave_protocol::Section;
+use conclave_protocol::{Matter, Section};
 
-use super::{advise, init, run, server, work};
+use super::{advise, drive, init, run, server, work};
 
 const EXAMPLES: &str = "Examples:
   conclave demo          see a whole run in a minute, with no key
@@ -46,6 +46,33 @@ pub enum Command {
     /// Build a plan in rounds, or go on with one. Exits as `batch` does
     #[command(after_help = "Example:\n  conclave rounds --plan docs/plan.md --mode claude-only --local --rounds 2")]
     Rounds(work::RoundsArgs),
+    /// Have several models research, plan and build a topic, each reviewing the first
+    #[command(after_help = "Example:\n  conclave drive \"Add export to CSV\" --alpha opus --peers sol,r1")]
+    Drive(drive::DriveArgs),
+    /// Open a focus to deliberate on, or list them
+    Focus {
+        name: Vec<String>,
+        /// What it is about
+        #[arg(short, long, requires = "name")]
+        prompt: Option<String>,
+    },
+    /// Run one stage on the active focus
+    Stage {
+        /// research, plan or execute
+        stage: Matter,
+        #[arg(long, value_name = "N", default_value_t = 1)]
+        rounds: u32,
+        #[command(flatten)]
+        seats: drive::Seats,
+    },
+    /// Make each seat's last version of a stage its final one
+    Seal { stage: Matter },
+    /// Propose peers from the CLIs that are installed
+    Handshake {
+        /// Write them to .paircode/peers.yaml
+        #[arg(long)]
+        write: bool,
+    },
     /// Set paused Cardinals to work again
     Resume {
         /// Which Cardinals [default: all]

@@ -57,7 +57,10 @@ pub async fn report(out: Option<PathBuf>, run: Option<u32>) -> Result<()> {
         for (path, text) in [(&path, &markdown), (&page, &html)] {
             fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))?;
         }
-        say(format!("{}\n{}", path.display(), page.display()));
+        if page != path.with_extension("html") {
+            say(page.display().to_string());
+        }
+        say(path.display().to_string());
     }
     Ok(())
 }

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 use super::terminal::say;
 use crate::token;
 
-const SKILLS: [(&str, &str); 2] = [
+const SKILLS: [(&str, &str); 3] = [
+    ("conclave-drive/SKILL.md", include_str!("../../plugin/skills/conclave-drive/SKILL.md")),
     ("conclave/SKILL.md", include_str!("../../plugin/skills/conclave/SKILL.md")),
     ("conclave-setup/SKILL.md", include_str!("../../plugin/skills/conclave-setup/SKILL.md")),
 ];

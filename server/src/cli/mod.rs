@@ -3,6 +3,7 @@
 mod advise;
 mod commands;
 mod dean;
+mod drive;
 mod end;
 mod init;
 mod install;
@@ -87,6 +88,11 @@ async fn perform(command: Command) -> Result<()> {
         Command::Dean { words } => dean::ask(words.join(" ")).await,
         Command::Batch(args) => work::batch(args).await,
         Command::Rounds(args) => work::rounds(args).await,
+        Command::Drive(args) => drive::drive(args).await,
+        Command::Focus { name, prompt } => drive::focus(name, prompt).await,
+        Command::Stage { stage, rounds, seats } => drive::stage(stage, rounds, seats).await,
+        Command::Seal { stage } => drive::seal(stage).await,
+        Command::Handshake { write } => drive::handshake(write).await,
         Command::Mcp => mcp::serve().await,
         Command::Install { force } => install::install(force),
         Command::Uninstall => install::uninstall(),

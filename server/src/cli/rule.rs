@@ -42,6 +42,9 @@ pub async fn tell(action: Action, done: &str) -> Result<()> {
 }
 
 pub async fn answer(id: &str, text: String) -> Result<()> {
+    if id == "gate" {
+        return tell(Action::AnswerGate { text }, "The deliberation goes on.").await;
+    }
     let number =
         id.trim_start_matches("question:").parse().with_context(|| format!("`{id}` is not a question's id"))?;
     tell(Action::Answer { question: PostId(number), text }, "Answered. Every lane reads it in its next brief.").await
@@ -64,6 +67,7 @@ pub async fn approve(id: &str, only: bool) -> Result<()> {
         Some(("question", _)) => return answer(id, "Yes.".into()).await,
         Some(("dean", proposal)) => return super::dean::accept(&client, proposal).await,
         Some(("lane", lane)) => return super::run::resume(vec![lane.into()]).await,
+        _ if id == "gate" => return answer(id, String::new()).await,
         _ => {}
     }
     let before: Snapshot = client.get("snapshot").await?;
@@ -161,7 +165,7 @@ async fn report_merge(client: &Client, before: &Snapshot, id: WinId) -> Result<(
 }
 
 pub async fn reject(id: &str, reason: String) -> Result<()> {
-    if id.starts_with("question:") {
+    if id.starts_with("question:") || id == "gate" {
         return answer(id, format!("No. {reason}")).await;
     }
     if let Some(proposal) = id.strip_prefix("dean:") {

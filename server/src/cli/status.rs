@@ -139,6 +139,7 @@ pub fn print_rulings(snapshot: &Snapshot) {
     for Question { id, lane, text, options } in &run.questions {
         say(format!("  {lane} asks: {text} {}\n    conclave answer {id} \"…\"", options.join(" / ")));
     }
+    snapshot.gate().into_iter().for_each(super::drive::print_gate);
     snapshot.counsels.iter().for_each(super::dean::print_proposals);
     for (provider, limit) in run.limits.iter().filter(|(_, limit)| limit.until.is_none()) {
         say(format!(

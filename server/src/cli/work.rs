@@ -51,14 +51,14 @@ pub struct RoundsArgs {
     import: Option<PathBuf>,
 }
 
-async fn project() -> Result<Project> {
+pub async fn project() -> Result<Project> {
     match Project::find().await? {
         Some(project) => Ok(project),
         None => Project::containing(&std::env::current_dir()?).await,
     }
 }
 
-async fn ensure_config(project: &Project) -> Result<()> {
+pub async fn ensure_config(project: &Project) -> Result<()> {
     if !project.config_path().exists() {
         goal::write(project, &goal::new_document(project).await?)?;
         say(format!("Wrote {}", project.config_path().display()));
@@ -107,7 +107,7 @@ pub async fn batch(BatchArgs { paths, dry_run, json, yes }: BatchArgs) -> Result
             "The plan waits for you, and nothing has been spent. Run `conclave approve plan`, or approve it in the dashboard."
         );
     }
-    follow(&client).await
+    conclude(&follow(&client).await?)
 }
 
 fn print_plan(plan: &BatchPlan) {
@@ -149,7 +149,7 @@ pub async fn rounds(RoundsArgs { plan, mode, local, rounds, setup, import }: Rou
     }
     let (client, plan) = (connect_to(&project).await?, plan.map(|path| for_the_server(&project, &path)).transpose()?);
     start(&client, Action::Rounds { plan, mode, rounds, local }).await?;
-    follow(&client).await
+    conclude(&follow(&client).await?)
 }
 
 async fn wizard(project: &Project, plan: Option<&PathBuf>) -> Result<()> {
@@ -201,7 +201,7 @@ async fn start(client: &Client, action: Action) -> Result<()> {
 }
 
 /// Until it is all settled, or nothing can go on without the Pope. The run does not need this command to stay.
-pub async fn follow(client: &Client) -> Result<()> {
+pub async fn follow(client: &Client) -> Result<Snapshot> {
     let pieces = |snapshot: &Snapshot| {
         snapshot
             .lanes
@@ -236,13 +236,12 @@ pub async fn follow(client: &Client) -> Result<()> {
             if let Err(error) = client.post::<String>("branches/push").await {
                 say_in(Style::Warning, "! ", &format!("{error:#}"));
             }
-            return conclude(&client.get("snapshot").await?);
+            return client.get("snapshot").await;
         }
     }
 }
 
-/// Exits with 0 where all is delivered, 1 where some is open, and 2 where all the rest is blocked.
-fn conclude(snapshot: &Snapshot) -> Result<()> {
+pub fn print_report(snapshot: &Snapshot) -> Result<()> {
     let work =
         snapshot.run.work.as_ref().context("The present run builds no PRDs. Name some: `conclave batch docs/PRDs`.")?;
     say("");
@@ -268,8 +267,14 @@ fn conclude(snapshot: &Snapshot) -> Result<()> {
     work.stages.iter().for_each(|stage| print_checks(&stage.checks));
     work.end.iter().for_each(|end| say(format!("It has stopped, as {}.", end.as_ref().unwrap_or_else(|cause| cause))));
     super::status::print_rulings(snapshot);
+    Ok(())
+}
+
+/// Exits with 0 where all is delivered, 1 where some is open, and 2 where all the rest is blocked.
+fn conclude(snapshot: &Snapshot) -> Result<()> {
+    print_report(snapshot)?;
     let states = || snapshot.lanes.iter().filter_map(|lane| Some(lane.piece.as_ref()?.state));
-    match &work.end {
+    match snapshot.run.work.as_ref().and_then(|work| work.end.as_ref()) {
         Some(Ok(_)) if states().all(|state| state == PieceState::Delivered) => Ok(()),
         Some(_) if states().all(PieceState::is_settled) => std::process::exit(2),
         _ => std::process::exit(1),

@@ -114,6 +114,13 @@ impl Objects {
         Ok(ours(builder.create_updated(&self.repo, &self.tree(tree)?)?))
     }
 
+    /// A tree of one text.
+    pub fn only_file(&self, name: &str, text: &str) -> Result<Oid> {
+        let mut builder = self.repo.treebuilder(None)?;
+        builder.insert(name, self.repo.blob(format!("{text}\n").as_bytes())?, FileMode::Blob.into())?;
+        Ok(ours(builder.write()?))
+    }
+
     pub fn commit(&self, tree: &Oid, parents: &[&Oid], message: &str, at: Time) -> Result<Oid> {
         self.commit_as(&self.identity, tree, parents, message, at)
     }

@@ -31,6 +31,7 @@ impl Store {
                 UNION SELECT seq FROM records
                       WHERE kind IN ('win', 'idea', 'counsel') AND run = (SELECT id FROM present) AND tag IN ('open', 'sent', 'checking', 'proved')
                 UNION SELECT * FROM (SELECT seq FROM records WHERE kind = 'round' ORDER BY id DESC LIMIT 1)
+                 UNION SELECT * FROM (SELECT seq FROM records WHERE kind = 'drive' ORDER BY id DESC LIMIT 1)
                 UNION SELECT * FROM (SELECT seq FROM records WHERE kind = 'counsel' ORDER BY id DESC LIMIT 10)
                UNION SELECT * FROM (SELECT seq FROM records WHERE kind = 'idea' ORDER BY id DESC LIMIT 30)
                 UNION SELECT * FROM (SELECT seq FROM records
@@ -115,6 +116,13 @@ impl Store {
 
     pub async fn round(&self, id: RoundId) -> Result<Option<Round>> {
         self.one(id.0).await
+    }
+
+    pub async fn drive(&self, id: DriveId) -> Result<Drive> {
+        Ok(self
+            .one(id.0)
+            .await?
+            .ok_or_else(|| conclave_engine::Refusal::NotFound(format!("There is no deliberation {id}.")))?)
     }
 
     pub async fn idea(&self, id: IdeaId) -> Result<Option<Idea>> {
@@ -252,4 +260,4 @@ macro_rules! records {
     )*};
 }
 
-records!(Run: "run", Win: "win", Session: "session", Post: "post", Round: "round", Idea: "idea");
+records!(Run: "run", Win: "win", Session: "session", Post: "post", Round: "round", Idea: "idea", Drive: "drive");

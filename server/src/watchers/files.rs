@@ -22,6 +22,7 @@ pub async fn run(hub: Arc<Hub>) {
             coord::sync(&hub).await;
         }
         obey_stop_flags(&hub).await;
+        crate::drive::notice_a_removed_gate(&hub).await;
         // So that a long, busy board takes a small share of the time.
         tokio::time::sleep(REST + 20 * started.elapsed().min(POLL / 5)).await;
     }

@@ -16,8 +16,22 @@ use crate::actions;
 use crate::hub::Hub;
 
 /// The fields of an [`Action`] that are not text, beside the caps.
-const JSON_FIELDS: [&str; 13] = [
-    "paths", "counsel", "proposal", "to_edit", "patches", "grant", "question", "win", "top", "idea", "now", "only",
+const JSON_FIELDS: [&str; 16] = [
+    "research_rounds",
+    "plan_rounds",
+    "execute_rounds",
+    "paths",
+    "counsel",
+    "proposal",
+    "to_edit",
+    "patches",
+    "grant",
+    "question",
+    "win",
+    "top",
+    "idea",
+    "now",
+    "only",
     "lanes",
 ];
 
@@ -40,7 +54,8 @@ async fn act(
         .map_err(|error| Failure::new(StatusCode::BAD_REQUEST, format!("The form cannot be read: {error}.")))?;
     let next = match action {
         Action::AskDean { .. } => Some("dean"),
-        Action::Batch { .. } => Some("./"),
+        Action::Drive(_) => Some("drive"),
+        Action::Batch { .. } | Action::Rounds { .. } => Some("./"),
         Action::Start { .. } if hub.engine.state().run.phase == Phase::Ready => Some("./"),
         Action::Accept { to_edit: true, .. } => Some("settings"),
         _ => None,

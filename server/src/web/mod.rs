@@ -4,6 +4,7 @@ mod access;
 mod api;
 mod assets;
 mod chooser;
+mod drives;
 mod failure;
 mod forms;
 mod live;
@@ -44,6 +45,7 @@ pub fn router(access: Arc<Access>, hub: Option<Arc<Hub>>) -> Router {
             .merge(settings::routes())
             .merge(start::routes())
             .merge(work::routes())
+            .merge(drives::routes())
             .with_state(hub.clone())
             .merge(phone::routes().with_state((access.clone(), hub.clone()))),
         None => chooser::routes(),

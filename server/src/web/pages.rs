@@ -43,7 +43,13 @@ pub fn routes() -> Router<Arc<Hub>> {
 }
 
 async fn overview(State(hub): State<Arc<Hub>>) -> Result<Response, Failure> {
-    Ok(match hub.engine.state().run.phase {
+    let state = hub.engine.state();
+    Ok(match state.run.phase {
+        Phase::Planning
+            if state.counsels.is_empty() && state.drive.as_ref().is_some_and(|it| it.run == state.run.id) =>
+        {
+            Redirect::to("drive").into_response()
+        }
         Phase::Empty => Redirect::to("start").into_response(),
         Phase::Planning => Redirect::to("dean").into_response(),
         _ => show(&hub, Page::Overview).await?.into_response(),

@@ -39,9 +39,11 @@ pub fn routes() -> Router<Arc<Hub>> {
         let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
         let components = document.components.get_or_insert_default();
         components.add_security_scheme("token", bearer);
-        // Its keys stand beside an action's name, which a closed object would forbid.
-        if let Some(RefOr::T(Schema::Object(caps))) = components.schemas.get_mut("Caps") {
-            caps.additional_properties = None;
+        // Their keys stand beside an action's name, which a closed object would forbid.
+        for name in ["Caps", "DriveRequest"] {
+            if let Some(RefOr::T(Schema::Object(fields))) = components.schemas.get_mut(name) {
+                fields.additional_properties = None;
+            }
         }
         Json(document)
     };

@@ -11,9 +11,9 @@ use tokio::sync::{Mutex, mpsc};
 use crate::store::{Setting, Store};
 
 /// A path that began like one of these could not be told from the same path with its prefix taken off.
-const OWN_FOLDERS: [&str; 15] = [
-    "api", "assets", "board", "commits", "cost", "dean", "devils", "gateway", "ideas", "lanes", "login", "rulings",
-    "runs", "sessions", "wins",
+const OWN_FOLDERS: [&str; 16] = [
+    "api", "assets", "board", "commits", "cost", "dean", "devils", "drive", "gateway", "ideas", "lanes", "login",
+    "rulings", "runs", "sessions", "wins",
 ];
 
 pub struct WayIn {

@@ -36,7 +36,7 @@ fn installed_builder() -> Option<Member> {
 }
 
 /// A run that has spent nothing on its goal gives way. One that is under way does not.
-async fn make_room(hub: &Hub) -> Result<()> {
+pub async fn make_room(hub: &Hub) -> Result<()> {
     match hub.engine.state().run.phase {
         Phase::Running => bail!(Refusal::Conflict("A run is under way. `conclave end` ends it.".into())),
         Phase::Empty | Phase::Ended => {}

@@ -10,6 +10,7 @@ mod commands;
 mod confinement;
 mod dean;
 mod devils;
+mod drives;
 mod drop_in;
 mod gateway;
 mod limits;

@@ -1,7 +1,7 @@
 //! What a run builds in place of a goal with a number: PRDs, or a plan in rounds. It is part of the run's own copy of
 //! the config, and never of the file.
 
-use conclave_protocol::{BatchPlan, Seat};
+use conclave_protocol::{BatchPlan, Head, Seat, Trees};
 use serde::{Deserialize, Serialize};
 
 use super::{Config, Member, ProviderKind, Via};
@@ -68,6 +68,15 @@ pub struct Spec {
     /// Its edits are spelled out, so a cheap model can make them.
     pub is_satellite: bool,
     pub builder: Option<String>,
+    pub draft: Option<Draft>,
+}
+
+/// Code from a deliberation, which is its lane's first offer. All drafts of a run are rivals.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Draft {
+    pub seat: Seat,
+    pub head: Head,
+    pub trees: Trees,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -199,6 +208,9 @@ impl Config {
 
     /// Its own builder if it has one, and else each in turn.
     pub fn builder_of(&self, spec: &Spec, turn: usize) -> Option<Seat> {
+        if let Some(draft) = &spec.draft {
+            return Some(Seat { name: spec.lane.clone(), ..draft.seat.clone() });
+        }
         let suited: Vec<_> = self.builders().filter(|member| member.cheap == spec.is_satellite).collect();
         let own = self.builders().find(|member| spec.builder.as_ref() == Some(&member.name));
         let member = own.or(suited.get(turn % suited.len().max(1)).copied()).or(self.builders().next())?;

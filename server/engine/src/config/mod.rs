@@ -5,6 +5,7 @@ mod budget;
 mod commission;
 pub mod linchpin;
 mod notify;
+pub mod paircode;
 mod parse;
 mod seats;
 mod strays;
@@ -313,6 +314,8 @@ pub struct Member {
     pub gateway: Option<bool>,
     /// In rounds, it builds only what is spelled out.
     pub cheap: bool,
+    /// What it may do as a peer in a deliberation.
+    pub mode: conclave_protocol::PeerMode,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -89,8 +89,8 @@ impl Config {
 
     /// The member that a seat runs as.
     pub fn member_in(&self, seat: &Seat) -> Option<Member> {
-        let member = self.members().find(|member| member.name == seat.member)?;
-        Some(Member { model: seat.model.clone(), ..member.clone() })
+        let member = self.members().find(|member| member.name == seat.member).cloned();
+        Some(Member { model: seat.model.clone(), ..member.or_else(|| Member::by_cli(&seat.member))? })
     }
 
     pub fn route(&self, member: &Member) -> Route {

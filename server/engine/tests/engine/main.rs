@@ -5,6 +5,7 @@
 mod answers;
 mod choices;
 mod config;
+mod debate;
 mod prds;
 mod reading;
 mod time;

@@ -1,0 +1,40 @@
+use conclave_engine::config::paircode;
+use conclave_engine::debate::{findings, likeness};
+use conclave_protocol::Severity::*;
+
+#[test]
+fn findings_are_read_from_lines_and_from_lists_under_a_rank() {
+    let review = "High load is rare.\n1. [LOW] A typo\n## HIGH\n- It races\n- It leaks\n## Praise\n- Short\n**Medium:** Slow\nHIGH: none\nF2: OPEN still";
+    let expected = [(High, "It races"), (High, "It leaks"), (Medium, "Slow"), (Low, "A typo")];
+    assert_eq!(findings(review), expected.map(|(rank, text)| (rank, text.to_owned())));
+}
+
+#[test]
+fn likeness_is_the_share_of_text_that_stays() {
+    assert_eq!(likeness("one two six ten ", "one two old ten "), 0.75);
+    assert_eq!(likeness("先加锁再", "先解锁再"), 0.75);
+    assert_eq!([likeness("", ""), likeness("a", ""), likeness("same", "same")], [1.0, 0.0, 1.0]);
+}
+
+#[test]
+fn a_roster_is_read_however_it_was_saved_and_a_bad_one_says_why() {
+    let yaml = "peers:\n- id: peer-a-codex\n  cli: codex\n  priority: high\n  notes: \"Free \\u2014 tier\"\n";
+    for text in [yaml.into(), format!("\u{feff}{}", yaml.replace('\n', "\r\n"))] {
+        assert_eq!(paircode::peers(&text).unwrap()[0].id, "peer-a-codex");
+    }
+    for empty in ["", "peers:", "peers: []", "# None yet\n"] {
+        assert!(paircode::peers(empty).unwrap().is_empty());
+    }
+    for (bad, cause) in [
+        ("peers: [{id: ../x, cli: a}]", "cannot begin"),
+        ("peers: [{id: a}]", "cli"),
+        ("peers: [{id: a, cli: b, mode: boss}]", "boss"),
+    ] {
+        assert!(paircode::peers(bad).unwrap_err().contains(cause));
+    }
+    assert!(
+        paircode::settings("## Human gate\n```yaml\nmode: manual_every_N_rounds\n```")
+            .unwrap_err()
+            .contains("manual_every_2_rounds")
+    );
+}
