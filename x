@@ -35,7 +35,7 @@ isolated() {
   env -i PATH="$PATH" HOME="$HOME" LANG=C.UTF-8 CI="${CI-}" CONCLAVE_TEST_TOOLS="$tools" \
     SCREENSHOT="${SCREENSHOT-}" PROFILE="${PROFILE-}" \
     CARGO_HOME="${CARGO_HOME:-$HOME/.cargo}" RUSTUP_HOME="${RUSTUP_HOME:-$HOME/.rustup}" \
-    bwrap --dev-bind / / --unshare-net --die-with-parent -- "$@"
+    bwrap --dev-bind / / --unshare-net --unshare-uts --hostname localhost --die-with-parent -- "$@"
 }
 
 rust_tests() {

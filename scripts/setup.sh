@@ -83,6 +83,7 @@ own_or_condas() {
 need_test_tools() {
   need_packages git:git git-lfs:git-lfs bwrap:bubblewrap cc:build-essential chromium:chromium \
     shellcheck:shellcheck npm:npm python3:python3-venv ssh-keygen:openssh-client curl:curl openssl:openssl make:make script:bsdutils
+  PATH=$PATH:/usr/sbin need_packages ip:iproute2 sshd:openssh-server munged:munge slurmctld:slurmctld slurmd:slurmd srun:slurm-client
   provide "$tools/python" python_packages "$tools/python" ruff==0.17.8 mypy==2.5.0 openapi-spec-validator==0.9.0
   provide "$tools/packaging-24.2" python_source "$tools/packaging-24.2" packaging==24.2
   provide "$tools/packaging-26.0" python_source "$tools/packaging-26.0" packaging==26.0

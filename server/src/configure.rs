@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use conclave_engine::config::{Backend, CONFIG_FILE, Commission, Config};
+use conclave_engine::config::{CONFIG_FILE, Commission, Config, HostKind};
 use conclave_engine::{Command, Intent, Refusal, Reply, State, scope};
 use conclave_protocol::{Base, Phase, Task, lane_branch};
 
@@ -59,6 +59,11 @@ pub async fn configure_for(
     }
     let confinement = hub.sandbox.choose(config.sandbox.kind).await.map_err(cannot_start)?;
     secrets::learn(&hub.project, &config);
+    if matches!(intent, Intent::Start(_)) && hub.engine.state().run.phase != Phase::Running {
+        for (name, _) in config.hosts_in_use().filter(|(_, host)| host.kind == HostKind::Ssh).collect::<Vec<_>>() {
+            crate::doctor::visit(hub, &config, name).await.map_err(cannot_start)?;
+        }
+    }
     secrets::withhold(&mut config);
     agents::write_playbooks(&hub.project, &config).map_err(cannot_start)?;
     let about = &mut config.conclave;
@@ -96,7 +101,7 @@ async fn require_files(hub: &Hub, config: &Config, base: &Base) -> Result<()> {
         .read
         .iter()
         .chain(&config.sandbox.write)
-        .find(|path| !expand_home(path).is_absolute() || !expand_home(path).exists())
+        .find(|path| !expand_home(path).is_absolute() || !expand_home(path).exists() && config.hosts.is_empty())
     {
         bail!("[sandbox] lists {path}. Give the whole path of something that exists.");
     }
@@ -156,10 +161,10 @@ pub fn require_a_team(config: &Config) -> Result<()> {
             "There is no Cardinal to do the work. Add a [[cardinals]] table to {CONFIG_FILE}, or have `conclave dean \"Plan it\"` propose some."
         );
     }
-    if config.compute.backend == Backend::Remote {
-        bail!(
-            "This version runs only on the machine that it is started on. Remove `backend = \"remote\"`, or start it there."
-        );
+    if let Some((name, _)) =
+        config.hosts_in_use().next().filter(|_| config.rounds().is_some_and(|rounds| rounds.is_local))
+    {
+        bail!("`--local` keeps all on this machine, but {CONFIG_FILE} has work run on the host {name}.");
     }
     Ok(())
 }

@@ -96,7 +96,11 @@ impl Home {
         let log = File::options().create(true).append(true).open(&log_path)?;
         let logged_before = log.metadata()?.len() as usize;
         let mut server = tokio::process::Command::new(std::env::current_exe()?);
-        server.args(["serve", "--detach"]).current_dir(&self.working_folder).env_remove("CONCLAVE_ROOT");
+        server
+            .args(["serve", "--detach"])
+            .current_dir(&self.working_folder)
+            .env_remove("CONCLAVE_ROOT")
+            .env("CONCLAVE_LOCAL", "1");
         let mut server = server.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log).spawn()?;
         // It prints one line when it listens.
         BufReader::new(server.stdout.take().context("the server has no output")?).lines().next_line().await?;

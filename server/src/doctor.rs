@@ -1,5 +1,6 @@
 //! Checks each seat as its session would meet it, and says how to mend what is wrong.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -9,6 +10,8 @@ use conclave_protocol::{Check, CheckResult, Outcome, Seat, Stop, Task, show};
 use futures_util::future::join_all;
 
 use crate::agents;
+use crate::bench::Builds;
+use crate::hosts::{self, Errand, Visit};
 use crate::hub::Hub;
 use crate::sandbox::{Ending, Launch};
 
@@ -27,7 +30,7 @@ pub async fn check_seats(hub: &Hub, ping: bool) -> Vec<Check> {
     let mut groups: Vec<(Vec<String>, Seat, Task)> = Vec::new();
     for (seat, task) in working.chain(advising) {
         let how = |seat: &Seat| {
-            config.member_in(seat).map(|it| (it.runner, it.model, it.provider, it.command, it.args, it.env))
+            config.member_in(seat).map(|it| (it.runner, it.model, it.provider, it.command, it.args, it.env, it.host))
         };
         match groups.iter_mut().find(|(_, known, known_task)| how(known) == how(&seat) && *known_task == task) {
             Some((names, ..)) => names.push(seat.name),
@@ -35,12 +38,42 @@ pub async fn check_seats(hub: &Hub, ping: bool) -> Vec<Check> {
         }
     }
     let each = groups.into_iter().map(async |(names, seat, task)| {
-        let (result, detail) = check_seat(hub, config, &seat, task, ping)
-            .await
-            .unwrap_or_else(|it| (CheckResult::Failed, format!("{it:#}")));
+        let (result, detail) =
+            check_seat(hub, config, &seat, task, ping).await.unwrap_or_else(|it| (failure_of(&it), format!("{it:#}")));
         Check::new(&format!("{} ({})", show::some(&names), seat.label()), result, detail)
     });
-    join_all(each).await
+    let hosts = config.hosts.keys().map(async |name| {
+        let described = visit(hub, config, name).await.map(|visit| {
+            visit.map(|it| {
+                format!(
+                    "{}, {}; Conclave {}; {}",
+                    it.machine.name,
+                    it.machine.hardware,
+                    hosts::VERSION,
+                    it.machine.confinement.name()
+                )
+            })
+        });
+        let (result, detail) = described
+            .map_or_else(|it| (failure_of(&it), format!("{it:#}")), |it| (CheckResult::Passed, it.unwrap_or_default()));
+        Check::new(&format!("Host {name}"), result, detail)
+    });
+    [join_all(hosts).await, join_all(each).await].concat()
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("its job is still queued after a minute, so it was not checked")]
+struct StillQueued;
+
+fn failure_of(error: &anyhow::Error) -> CheckResult {
+    if error.is::<StillQueued>() { CheckResult::NotRun } else { CheckResult::Failed }
+}
+
+pub async fn visit(hub: &Hub, config: &Config, host: &str) -> Result<Option<Arc<Visit>>> {
+    let errand = Errand { host, slot: "doctor", session: None, is_exclusive: false };
+    tokio::time::timeout(VERSION_LIMIT, hosts::visit(hub, config, errand, |_| async {}))
+        .await
+        .map_err(|_| StillQueued)?
 }
 
 async fn check_seat(hub: &Hub, config: &Config, seat: &Seat, task: Task, ping: bool) -> Result<(CheckResult, String)> {
@@ -48,7 +81,7 @@ async fn check_seat(hub: &Hub, config: &Config, seat: &Seat, task: Task, ping: b
     let program = agents::require_launchable(hub, config, &member, task)?;
     let mut facts = vec![seat.billing.clone()];
     if !matches!(seat.runner.as_str(), "custom" | "api") {
-        facts.insert(0, version(hub, config, program).await?);
+        facts.insert(0, version(hub, config, &member.host, program).await?);
     }
     // A custom Cardinal may know no other way to run than to work.
     if ping && (seat.runner != "custom" || task != Task::Work) {
@@ -68,9 +101,8 @@ async fn check_seat(hub: &Hub, config: &Config, seat: &Seat, task: Task, ping: b
     Ok((result, facts.join("; ")))
 }
 
-async fn version(hub: &Hub, config: &Config, program: String) -> Result<String> {
-    let scratch = hub.builds.scratch();
-    scratch.place.create()?;
+async fn version(hub: &Hub, config: &Config, host: &str, program: String) -> Result<String> {
+    let scratch = visit(hub, config, host).await?.map_or(hub.builds.clone(), Builds::on).scratch();
     let launch = Launch::configured(config, vec![program.clone(), "--version".into()]);
     let ran = hub.sandbox.run(&scratch.place, launch, VERSION_LIMIT, 4096).await?;
     if ran.ending != Ending::Exited(0) {

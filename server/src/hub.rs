@@ -28,7 +28,8 @@ pub struct Hub {
     pub user: UserRepo,
     pub mirror: Mirror,
     pub sandbox: Sandbox,
-    pub builds: Builds,
+    pub builds: Arc<Builds>,
+    pub hosts: crate::hosts::Hosts,
     pub trials: crate::bench::Trials,
     pub coord: tokio::sync::Mutex<crate::coord::Coord>,
     pub seats: Seats,
@@ -83,10 +84,11 @@ impl Hub {
         crate::secrets::learn(&project, &engine.state().config);
         let sandbox = Sandbox::new(&project, &mirror, identity, &user.ignore_rules().await, reach)?;
         sandbox.adopt(engine.state().run.confinement)?;
-        let builds = Builds::default();
+        let builds = Arc::<Builds>::default();
         builds.move_to(&sandbox.places()).await?;
         Ok(Arc::new(Self {
             sandbox,
+            hosts: crate::hosts::Hosts::open(&project)?,
             trials: Default::default(),
             coord: Default::default(),
             push_lock: tokio::sync::Mutex::default(),

@@ -18,6 +18,7 @@ mod engine;
 mod gateway;
 mod git;
 mod goal;
+mod hosts;
 mod hub;
 mod locks;
 mod project;

@@ -25,12 +25,21 @@ pub struct Project {
 impl Project {
     /// The project that `$CONCLAVE_ROOT` names, or else the one that the working folder is in.
     pub async fn find() -> Result<Option<Self>> {
-        let here = env::current_dir().context("the working folder no longer exists")?;
-        let named = env::var_os("CONCLAVE_ROOT").map(PathBuf::from);
-        match named.iter().map(PathBuf::as_path).chain(here.ancestors()).find(|it| it.join(CONFIG_FILE).exists()) {
-            Some(root) => Self::at(root).await.map(Some),
+        match Self::find_root()? {
+            Some(root) => Self::at(&root).await.map(Some),
             None => Ok(None),
         }
+    }
+
+    pub fn find_root() -> Result<Option<PathBuf>> {
+        let here = env::current_dir().context("the working folder no longer exists")?;
+        let named = env::var_os("CONCLAVE_ROOT").map(PathBuf::from);
+        Ok(named
+            .iter()
+            .map(PathBuf::as_path)
+            .chain(here.ancestors())
+            .find(|it| it.join(CONFIG_FILE).exists())
+            .map(Into::into))
     }
 
     pub async fn require() -> Result<Self> {

@@ -82,6 +82,8 @@ struct Cardinal {
     billing: String,
     status: String,
     pid: Option<u32>,
+    /// Null on this machine.
+    host: Option<String>,
     paused: bool,
     spent_usd: f64,
     last_commit: String,
@@ -229,6 +231,7 @@ fn cardinal(project: &Project, run: &Run, lane: &Lane, last: Option<&Session>, i
         billing: lane.seat.billing.clone(),
         status: if is_served || lane.running().is_none() { lane.status(run, now) } else { "interrupted".into() },
         pid: running.and_then(|session| session.pid),
+        host: running.and_then(|session| session.host.clone()),
         paused: lane.pause.is_some() && run.started_at.is_some(),
         spent_usd: lane.spent.total.dollars(),
         last_commit: last_commit.unwrap_or_default(),

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use conclave_engine::{Command, Finding, Job, State};
@@ -10,9 +11,12 @@ use conclave_protocol::{Check, CheckResult};
 use futures_util::FutureExt;
 use tokio::task::{AbortHandle, JoinSet};
 
-use crate::bench::{BaseFails, Bench, Failed};
+use crate::bench::{BaseFails, Bench, Failed, Sites};
+use crate::hosts::Lost;
 use crate::hub::Hub;
 use crate::{agents, watchers};
+
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 pub async fn run(hub: Arc<Hub>) {
     let mut states = hub.engine.watch();
@@ -36,22 +40,43 @@ pub async fn run(hub: Arc<Hub>) {
     }
 }
 
+async fn attempt(hub: &Hub, state: &State, job: &Job) -> Result<Finding> {
+    let sites = Sites::new("checks");
+    let bench = Bench::new(hub, state, job, &sites);
+    match job {
+        Job::Session(_) => Err(anyhow!("a session has no finding")),
+        Job::SaveRound(round) => agents::save_round(hub, state, *round).await,
+        Job::Seal(..) => crate::drive::seal(hub, state).await,
+        Job::Merge { base, wins } => watchers::base::merge(hub, state, base, wins).await,
+        Job::Integrate { tree, .. } => bench.integrate(tree).await,
+        Job::GateRevert { win, base } => bench.gate_revert(&state.wins[win], base).await,
+        Job::Revert { win, base, tree } => watchers::base::revert(hub, &state.wins[win], base, tree).await,
+        Job::Baseline { tree, .. } => bench.baseline(tree).await,
+        Job::Calibrate { tree, .. } => bench.calibrate(tree).await,
+        Job::Judge(_, tree) => bench.judge(tree).await,
+        Job::Read { tree } => bench.read(tree).await,
+        Job::Prove { win, best, .. } => bench.prove(&state.wins[win], best).await,
+        Job::Restack { confirm, .. } => bench.restack(*confirm).await,
+    }
+}
+
 async fn work(hub: Arc<Hub>, state: Arc<State>, job: Job) {
-    let bench = Bench { hub: &hub, state: &state, job: &job };
-    let finding = match &job {
-        Job::Session(session) => return agents::run_session(&hub, *session).await,
-        Job::SaveRound(round) => caught(agents::save_round(&hub, &state, *round)).await,
-        Job::Seal(..) => caught(crate::drive::seal(&hub, &state)).await,
-        Job::Merge { base, wins } => caught(watchers::base::merge(&hub, &state, base, wins)).await,
-        Job::Integrate { tree, .. } => caught(bench.integrate(tree)).await,
-        Job::GateRevert { win, base } => caught(bench.gate_revert(&state.wins[win], base)).await,
-        Job::Revert { win, base, tree } => caught(watchers::base::revert(&hub, &state.wins[win], base, tree)).await,
-        Job::Baseline { tree, .. } => caught(bench.baseline(tree)).await,
-        Job::Calibrate { tree, .. } => caught(bench.calibrate(tree)).await,
-        Job::Judge(_, tree) => caught(bench.judge(tree)).await,
-        Job::Read { tree } => caught(bench.read(tree)).await,
-        Job::Prove { win, best, .. } => caught(bench.prove(&state.wins[win], best)).await,
-        Job::Restack { confirm, .. } => caught(bench.restack(*confirm)).await,
+    if let Job::Session(session) = job {
+        return agents::run_session(&hub, session).await;
+    }
+    let mut wait = Duration::from_secs(1);
+    let finding = loop {
+        match caught(attempt(&hub, &state, &job)).await {
+            // It begins again, so that no measurement has runs from two machines. The Pope is waiting for a baseline.
+            Err(error) if error.is::<Lost>() && !matches!(job, Job::Baseline { .. }) => {
+                hub.engine
+                    .report(Command::Progress { job: job.clone(), text: format!("waiting for a lost host: {error:#}") })
+                    .await;
+                tokio::time::sleep(wait).await;
+                wait = LONGEST_WAIT.min(2 * wait);
+            }
+            finding => break finding,
+        }
     };
     let finding = finding.unwrap_or_else(|error| match (error.downcast_ref(), error.downcast_ref()) {
         (Some(BaseFails(check)), _) => Finding::BaseFails(check.clone()),

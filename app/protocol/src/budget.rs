@@ -144,6 +144,7 @@ pub enum Basis {
     CutOff,
     /// The traffic did not pass the gateway.
     CliRecords,
+    HostTime,
 }
 
 impl Basis {
@@ -153,6 +154,7 @@ impl Basis {
             Self::Subscription => "estimate: subscription at list price",
             Self::UnknownPrice => "estimate: unknown price",
             Self::CutOff => "estimate: cut off",
+            Self::HostTime => "estimate: a host's time",
             Self::CliRecords => "best effort: the CLI's own records",
         }
     }

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cap, IdeaId, LaneId, Oid, Outcome, Phase, Piece, PieceState, Run, RunId, Seat, Session, SessionEnd, Spend, Time,
-    Trees, Usd, show,
+    Cap, IdeaId, LaneId, Oid, Outcome, Phase, Piece, PieceState, Run, RunId, Seat, Session, SessionEnd, SessionId,
+    Spend, Time, Trees, Usd, show,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,8 +26,8 @@ pub struct Lane {
     pub session: Option<Session>,
     pub activity: String,
     pub head: Option<Head>,
-    /// `head` holds a sync that the lane's clone has not checked out yet.
-    pub clone_is_behind: bool,
+    /// The session that checked out its last sync. A clone that was last used by any other is stale.
+    pub checked_out_in: Option<SessionId>,
     pub anchor: Option<Anchor>,
     /// Its head after its last sync. Commits that do not descend from it are not measured against `anchor`.
     pub synced: Option<Oid>,
@@ -50,7 +50,9 @@ pub struct Lane {
     pub messages: Vec<Message>,
     pub quiet_sessions: u32,
     pub failed_sessions: u32,
-    /// Sessions that a provider's limit ended, which do not count towards `max_sessions`.
+    /// In a row.
+    pub lost_sessions: u32,
+    /// Sessions that a provider's limit or a lost host ended, which do not count towards `max_sessions`.
     pub limited_sessions: u32,
     pub wins: u32,
     pub dead_ends: u32,
@@ -153,8 +155,12 @@ impl Lane {
             return match (session.stop, self.pause) {
                 (None, _) if limit.is_some() => limit.unwrap_or_default(),
                 (Some(_), _) => "stopping".into(),
+                _ if session.queued.is_some() => format!("queued: {}", session.queued.as_deref().unwrap_or_default()),
                 (None, Some(_)) => "working, then pausing".into(),
-                (None, None) => format!("working {}", show::duration(now.seconds_since(session.started_at))),
+                (None, None) => {
+                    let host = session.host.as_ref().map(|host| format!(" on {host}")).unwrap_or_default();
+                    format!("working {}{host}", show::duration(now.seconds_since(session.started_at)))
+                }
             };
         }
         if let Some(piece) = self.piece.as_ref().filter(|piece| piece.state != PieceState::Active) {
@@ -179,6 +185,7 @@ impl Lane {
             (_, None, None) if limit.is_some() => limit.unwrap_or_default(),
             (_, None, None) => match self.last_end().map(|end| &end.outcome) {
                 Some(Outcome::Failed(_) | Outcome::Stalled) => format!("retries in {wait}"),
+                Some(Outcome::Lost(_)) => format!("lost, retries in {wait}"),
                 _ => "between sessions".into(),
             },
         }

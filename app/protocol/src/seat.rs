@@ -40,6 +40,10 @@ pub struct Session {
     pub number: u32,
     pub started_at: Time,
     pub pid: Option<u32>,
+    /// Where it runs, if that is another machine.
+    pub host: Option<String>,
+    /// Why it is not there yet.
+    pub queued: Option<String>,
     pub stop: Option<Stop>,
     pub end: Option<SessionEnd>,
     pub spent: Usd,
@@ -65,6 +69,8 @@ pub enum Task {
     Deliberate,
     /// One that writes code, in a checkout of its own.
     Draft,
+    /// The engine's own checks, which cost only a host's time, and have no session.
+    Checks,
     Ping,
 }
 
@@ -78,6 +84,7 @@ impl Task {
             Self::Fault(..) => "saboteur",
             Self::Dean(_) | Self::Plan(_) => "dean",
             Self::Deliberate | Self::Draft => "deliberation",
+            Self::Checks => "checks",
             Self::Ping => "doctor",
         }
     }
@@ -113,6 +120,8 @@ pub enum Outcome {
     Failed(String),
     TimedOut,
     Stalled,
+    /// Its host could not be reached, or went away. That is never held against a lane.
+    Lost(String),
     Stopped(Stop),
 }
 
@@ -123,6 +132,7 @@ impl Outcome {
             Self::Failed(cause) => format!("failed: {}", cause.trim_end()),
             Self::TimedOut => "timed out".into(),
             Self::Stalled => "stalled".into(),
+            Self::Lost(cause) => format!("lost: {cause}"),
             Self::Stopped(Stop::Pope) => "stopped by you".into(),
             Self::Stopped(Stop::Halt(halt)) => format!("stopped: {}", halt.describe()),
             Self::Stopped(Stop::Limit(kind)) => kind.words().into(),

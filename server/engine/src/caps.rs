@@ -32,7 +32,7 @@ impl State {
     pub(crate) fn money_left(&self, cap: Cap, task: Task, lane: &str) -> Option<Usd> {
         let amount = self.run.budget.get(cap).filter(|_| cap != Cap::LaneUsd || task == Task::Work)?;
         let kept_back = match (cap, task) {
-            (Cap::LaneUsd, _) | (_, Task::Review(_) | Task::Fault(..)) => 0.0,
+            (Cap::LaneUsd, _) | (_, Task::Review(_) | Task::Fault(..) | Task::Checks) => 0.0,
             _ => self.cost_of_due_reviews(cap).min(amount * MOST_KEPT_BACK),
         };
         Some(Usd::from_dollars(amount - kept_back) - Usd::from_dollars(self.used(cap, lane)))

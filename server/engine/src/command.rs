@@ -228,6 +228,22 @@ pub enum Command {
     CheckedOut {
         session: SessionId,
     },
+    Placed {
+        session: SessionId,
+        host: String,
+        queued: Option<String>,
+    },
+    /// What a session on another machine has committed so far.
+    Fetched {
+        session: SessionId,
+        head: Head,
+    },
+    /// Reserves a host's price for a while. It is settled as a call is.
+    Rent {
+        host: String,
+        session: Option<SessionId>,
+        price: Usd,
+    },
     Launched {
         session: SessionId,
         pid: Option<u32>,
@@ -447,7 +463,13 @@ impl State {
             Command::Progress { job, text } => self.progress(&job, text),
             Command::Finished { job, finding } => self.job_finished(job, *finding),
             Command::Synced { session, sync } => self.synced(session, sync)?,
-            Command::CheckedOut { session } => self.working_lane(session)?.clone_is_behind = false,
+            Command::CheckedOut { session } => self.working_lane(session)?.checked_out_in = Some(session),
+            Command::Placed { session, host, queued } => {
+                let session = self.session_mut(session)?;
+                (session.host, session.queued) = (Some(host), queued);
+            }
+            Command::Fetched { session, head } => self.working_lane(session)?.head = Some(head),
+            Command::Rent { host, session, price } => return Ok(Reply::Admitted(self.rent(host, session, price))),
             Command::Launched { session, pid } => self.session_mut(session)?.pid = pid,
             Command::Activity { session, text } => self.working_lane(session)?.activity = text,
             Command::SessionEnded { session, report } => self.session_ended(session, report)?,

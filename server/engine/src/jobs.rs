@@ -97,6 +97,10 @@ impl State {
             Phase::Ended if !self.follows_base() => return None,
             Phase::Running | Phase::Ended => {}
         }
+        let costs_money = self.config.hosts_of_checks().any(|(_, host)| host.usd_per_hour > 0.0);
+        if costs_money && self.reached(&[Cap::Usd, Cap::DayUsd], Task::Checks, "").is_some() {
+            return None;
+        }
         if let Some(revert) = self.revert_job() {
             return Some(revert).filter(|job| !job.runs_to_its_end());
         }

@@ -74,7 +74,7 @@ impl State {
                 Task::Devil(_) | Task::Dean(_) | Task::Plan(_) | Task::Round(_) | Task::Deliberate | Task::Draft => {
                     names.is_empty()
                 }
-                Task::Review(_) | Task::Audit(_) | Task::Fault(..) | Task::Ping => false,
+                Task::Review(_) | Task::Audit(_) | Task::Fault(..) | Task::Ping | Task::Checks => false,
             });
         }
         Ok(())
@@ -135,7 +135,7 @@ impl State {
         }
         lane.synced = Some(sync.head.commit.clone());
         lane.head = Some(sync.head);
-        lane.clone_is_behind = true;
+        lane.checked_out_in = None;
         lane.conflicts = sync.conflicts;
         Ok(())
     }
@@ -153,7 +153,12 @@ impl State {
         if work == Worked::Code {
             (lane.quiet_sessions, lane.failed_sessions) = (0, 0);
         }
+        lane.lost_sessions = if matches!(outcome, Outcome::Lost(_)) { lane.lost_sessions + 1 } else { 0 };
         match outcome {
+            Outcome::Lost(_) => {
+                lane.next_session_at = now.plus_seconds(2f64.powi(lane.lost_sessions.min(8) as i32));
+                lane.limited_sessions += 1;
+            }
             Outcome::Stopped(stop) => {
                 lane.next_session_at = now;
                 lane.limited_sessions += u32::from(matches!(stop, Stop::Limit(_)));
@@ -190,6 +195,16 @@ impl State {
                 self.tell_dean(format!("The lane {} is idle: {why}.", ended.seat.name));
             }
             self.post(ENGINE, Section::Results, &format!("Paused {}: {why}.", ended.seat.name), None);
+        }
+        if let Outcome::Lost(cause) = outcome
+            && self.lane(&ended.seat.name).is_some_and(|lane| lane.lost_sessions == 1)
+        {
+            self.post(
+                ENGINE,
+                Section::Results,
+                &format!("Lost {}, which is tried again: {cause}", ended.seat.name),
+                None,
+            );
         }
         if matches!(outcome, Outcome::Finished | Outcome::TimedOut) {
             self.run.sessions_without_gain += 1;

@@ -61,7 +61,9 @@ impl State {
                 return Admission::Refuse(format!("Conclave refuses this call: {}.", cap.reached()));
             }
             let counts = |call: &&Call| {
+                // A host's is renewed for as long as the session lasts, so a call would wait for ever.
                 call.charged.is_none()
+                    && call.basis != Basis::HostTime
                     && (cap != Cap::LaneUsd || call.task == Task::Work && call.seat == session.seat.name)
                     && (call.basis != Basis::Subscription || self.run.budget.counts_subscriptions(cap))
             };
@@ -92,6 +94,18 @@ impl State {
         Ok(id)
     }
 
+    pub(crate) fn rent(&mut self, host: String, session: Option<SessionId>, reserved: Usd) -> CallId {
+        let tenant = session.and_then(|id| self.session(id)).map(|it| (it.id, it.task, it.seat.name.clone()));
+        let (session, task, seat) = tenant.unwrap_or((SessionId(0), Task::Checks, ENGINE.into()));
+        let (id, run, at, usage) = (self.ids.call.take_next(), self.run.id, self.now, Usage::default());
+        let (provider, model, basis) = (format!("host {host}"), format!("host {host}"), Basis::HostTime);
+        self.calls.insert(
+            id,
+            Call { id, run, session, task, seat, provider, model, at, usage, reserved, charged: None, basis },
+        );
+        id
+    }
+
     /// Charges what a CLI says that it used, where its traffic does not pass the gateway.
     pub(crate) fn record(&mut self, session: SessionId, model: String, usage: Usage) -> Result<(), Refusal> {
         let call = self.open_call(session, model, usage, Basis::CliRecords)?;
@@ -103,6 +117,8 @@ impl State {
         let Some(call) = self.calls.get_mut(&id).filter(|call| call.charged.is_none()) else { return };
         let (price, is_known) = prices::of(&call.model, &self.config.prices);
         let (usage, cost, doubt) = match settlement {
+            Settlement::Counted(usage, Some(stated)) if call.basis == Basis::HostTime => (usage, stated, None),
+            Settlement::CutOff(usage) if call.basis == Basis::HostTime => (usage, call.reserved, None),
             Settlement::Free => (Usage::default(), Usd(0), None),
             Settlement::Counted(usage, Some(stated)) if !is_known => (usage, stated, None),
             Settlement::Counted(usage, _) => (usage, price.cost(&usage), (!is_known).then_some(Basis::UnknownPrice)),

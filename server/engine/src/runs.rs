@@ -123,7 +123,7 @@ impl State {
         // A lane's branch and clone go on from run to run, and its anchor must go on with them.
         self.lanes.retain(|lane| config.cardinal(&lane.name).is_some());
         for lane in &mut self.lanes {
-            let Lane { name, head, anchor, synced, clone_is_behind, starts_clean, .. } = std::mem::take(lane);
+            let Lane { name, head, anchor, synced, checked_out_in, starts_clean, .. } = std::mem::take(lane);
             let starts_clean = starts_clean || goal != config.conclave.goal || deleted.contains(&name);
             let (id, run) = (self.ids.lane.take_next(), self.run.id);
             *lane = Lane {
@@ -133,7 +133,7 @@ impl State {
                 head,
                 anchor,
                 synced,
-                clone_is_behind,
+                checked_out_in,
                 starts_clean,
                 pause: Some(Pause::Pope),
                 ..Lane::default()

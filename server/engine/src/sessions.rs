@@ -56,7 +56,7 @@ impl State {
         let at = self.now;
         let session = self.session_mut(id)?;
         let outcome = report.conclusion(session.stop);
-        session.pid = None;
+        (session.pid, session.queued) = (None, None);
         session.end = Some(SessionEnd { at, outcome: outcome.clone(), exit_code: report.exit_code });
         let session = session.clone();
         match report.trouble {
@@ -88,14 +88,14 @@ impl State {
                 .filter(|_| !matches!(outcome, Outcome::Stopped(_)))
                 .for_each(|answer| self.planner_ended(number, answer)),
             Task::Fault(win, control) => {
-                if let Outcome::Failed(_) | Outcome::TimedOut | Outcome::Stalled = outcome {
+                if let Outcome::Failed(_) | Outcome::TimedOut | Outcome::Stalled | Outcome::Lost(_) = outcome {
                     self.fault_made(win, control, Err(format!("Its session {}.", outcome.describe())));
                 }
             }
             Task::Deliberate | Task::Draft => {
                 answer.and_then(Result::err).into_iter().for_each(|cause| self.spoke(id, Err(cause)))
             }
-            Task::Ping => {
+            Task::Ping | Task::Checks => {
                 answer.and_then(Result::err).into_iter().for_each(|cause| self.probe_failed(&session, &cause))
             }
         }

@@ -33,7 +33,9 @@ pub async fn give(agent: &Agent<'_>, state: &State) -> Result<Ended> {
             let trees = &state.wins.get(&win).and_then(|win| win.change()).context("the win is no longer open")?.trees;
             (faults::brief(state, win, control)?, &trees.before, &trees.after)
         }
-        Task::Ping | Task::Work | Task::Deliberate | Task::Draft => (PING.into(), &base.tree, &base.tree),
+        Task::Ping | Task::Checks | Task::Work | Task::Deliberate | Task::Draft => {
+            (PING.into(), &base.tree, &base.tree)
+        }
     };
     let scratch = desk(agent, &base.commit, Trees { before: before.clone(), after: after.clone() }).await?;
     if let Task::Fault(win, control) = session.task {
@@ -60,8 +62,7 @@ pub async fn desk(agent: &Agent<'_>, parent: &Oid, trees: Trees) -> Result<Scrat
     let (hub, key) = (agent.hub, (parent.clone(), trees));
     let (parent, Trees { before, after }) = key.clone();
     let check_out = async {
-        let scratch = hub.builds.scratch();
-        scratch.place.create()?;
+        let scratch = agent.builds.scratch();
         // Two commits, so that `git show` is the change under review.
         let commit = hub.mirror.with(move |objects| {
             let under = objects.commit(&before, &[&parent], "The code before the change", clock::now())?;
@@ -71,9 +72,8 @@ pub async fn desk(agent: &Agent<'_>, parent: &Oid, trees: Trees) -> Result<Scrat
         Ok(scratch)
     };
     if agent.member.runner == "api" {
-        let scratch = hub.builds.scratch();
-        scratch.place.create().map(|()| scratch)
-    } else if agent.session.task.may_write() {
+        Ok(agent.builds.scratch())
+    } else if agent.session.task.may_write() || agent.builds.visit.is_some() {
         check_out.await
     } else {
         hub.builds.shared(key, check_out).await

@@ -1,6 +1,7 @@
 //! A lane's clone. Its commits come out only as a pack, through the sandbox, and are checked on the way in.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use conclave_engine::{Actor, Command, Offered, Refusal, Reply, State, Sync, scope};
@@ -10,7 +11,7 @@ use super::Occupant;
 use crate::clock;
 use crate::git::{Objects, SYNC_MESSAGE};
 use crate::hub::Hub;
-use crate::sandbox::Place;
+use crate::sandbox::{Chore, Place};
 use crate::watchers::base::best_commit;
 
 /// Which uncommitted files to commit when a session ends.
@@ -36,8 +37,10 @@ pub struct Tip {
 }
 
 impl<'a> LaneClone<'a> {
-    pub fn of(hub: &'a Hub, lane: &str) -> Self {
-        Self { hub, name: lane.into(), place: Place(hub.sandbox.places().join("lanes").join(lane)) }
+    pub fn of(hub: &'a Hub, seat: &Occupant) -> Result<Self> {
+        let visit = seat.visit.get().map(|visit| visit.upgrade().context("This session has ended.")).transpose()?;
+        let places = visit.as_ref().map_or(hub.sandbox.places(), |visit| visit.machine.places.clone());
+        Ok(Self { hub, name: seat.name.clone(), place: Place { path: places.join("lanes").join(&seat.name), visit } })
     }
 
     fn lane(&self, state: &State) -> Result<Lane> {
@@ -45,10 +48,11 @@ impl<'a> LaneClone<'a> {
     }
 
     /// Commits what is uncommitted and takes in the clone's HEAD. There is nothing to take from a clone that
-    /// is missing, or that no agent has touched since its last sync.
+    /// is missing or stale, or that no agent has touched since its last sync.
     pub async fn save(&self, leftovers: Leftovers) -> Result<Option<Tip>> {
         let state = self.hub.engine.state();
-        if self.lane(&state)?.clone_is_behind || !self.place.checkout().exists() {
+        let stamp = self.place.perform(Chore::ReadStamp(self.place.path.clone())).await?;
+        if self.lane(&state)?.checked_out_in.is_none_or(|session| session.to_string() != stamp) {
             return Ok(None);
         }
         let notes = notes_of(&self.name);
@@ -56,7 +60,6 @@ impl<'a> LaneClone<'a> {
             Leftovers::All => vec!["all"],
             Leftovers::TrackedAndNotes => notes.iter().map(String::as_str).collect(),
         };
-        self.place.create()?;
         self.take(&state, "save", &files).await.map(Some)
     }
 
@@ -69,6 +72,18 @@ impl<'a> LaneClone<'a> {
             .mirror
             .with(move |objects| tip(objects, &carried_forward(objects, &lane, taken, &base)?, &lane.name))
             .await
+    }
+
+    /// Takes in its commits now and then, since another machine may vanish with them. It never returns.
+    pub async fn keep_fetching(&self, seat: &Occupant) {
+        while self.place.visit.is_some() {
+            tokio::time::sleep(Duration::from_secs_f64(self.hub.engine.state().config.pace.fetch_s)).await;
+            let _in_order = seat.reading_head.lock().await;
+            if let Ok(Tip { head, .. }) = head_of(self).await {
+                self.hub.engine.report(Command::Fetched { session: seat.session, head }).await;
+            }
+        }
+        std::future::pending().await
     }
 
     /// A tip as a change to the lane's anchor.
@@ -96,9 +111,20 @@ impl<'a> LaneClone<'a> {
 
         // Stored first: after a crash the checkout is simply done again.
         hub.engine.send(Command::Synced { session, sync }).await?;
-        self.place.create()?;
         hub.sandbox.git(&self.place, &["checkout", &synced.head.commit.0, &lane_branch(&self.name)], false).await?;
         hub.sandbox.copy_in(&self.place, &state.config.verify.copy).await?;
+        if let Some(visit) = &self.place.visit {
+            // What another lane has handed off is under its head.
+            let has_written = |other: &&Lane| {
+                state.lane(&self.name).is_some_and(|own| own.messages.iter().any(|it| it.from == other.name))
+            };
+            for head in
+                state.lanes.iter().filter(has_written).filter_map(|other| other.head.as_ref()).collect::<Vec<_>>()
+            {
+                visit.bring(&hub.mirror, &head.commit).await?;
+            }
+        }
+        self.place.perform(Chore::Stamp(self.place.path.clone(), session.to_string())).await?;
         hub.engine.send(Command::CheckedOut { session }).await?;
         Ok(synced)
     }
@@ -188,7 +214,7 @@ async fn head_of(clone: &LaneClone<'_>) -> Result<Tip> {
 /// Takes a Cardinal's HEAD as it is at this moment, and queues it for proof.
 pub async fn offer(hub: &Hub, actor: &Actor, summary: String) -> Result<Reply> {
     let seat = occupant(hub, actor)?;
-    let (_in_order, clone) = (seat.reading_head.lock().await, LaneClone::of(hub, &seat.name));
+    let (_in_order, clone) = (seat.reading_head.lock().await, LaneClone::of(hub, &seat)?);
     let offered = clone.offered(head_of(&clone).await?).await?;
     hub.engine.send(Command::Offer { session: seat.session, summary, offered }).await
 }
@@ -199,7 +225,10 @@ pub async fn hand_off(hub: &Hub, actor: &Actor, lane: String, path: &str, words:
     if lane == seat.name {
         bail!(Refusal::Invalid("That is your own lane.".into()));
     }
-    let commit = head_of(&LaneClone::of(hub, &seat.name)).await?.head.commit;
+    let _in_order = seat.reading_head.lock().await;
+    let head = head_of(&LaneClone::of(hub, &seat)?).await?.head;
+    let commit = head.commit.clone();
+    hub.engine.send(Command::Fetched { session: seat.session, head }).await?;
     let (tree, wanted) = (commit.clone(), path.clone());
     if !hub.mirror.with(move |objects| Ok(objects.has_path(&tree, &wanted))).await? {
         bail!(Refusal::Invalid(format!("Your HEAD has no {path}. Commit it first.")));

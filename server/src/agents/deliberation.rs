@@ -62,7 +62,7 @@ pub async fn call(agent: &Agent<'_>, state: &State) -> Result<Ended> {
     let brief = Brief { config, drive, debate, exchange, name, has_checkout, writes_code, topic, texts }.render()?;
     let draft = debate.draft_of(ALPHA).filter(|_| exchange.is_review || exchange.version > 1).cloned();
     let desk = if writes_code {
-        workshop(hub, config, draft.as_ref().unwrap_or(&drive.base.commit)).await?
+        workshop(agent, draft.as_ref().unwrap_or(&drive.base.commit)).await?
     } else {
         let (before, shown) = (drive.base.tree.clone(), draft.unwrap_or(drive.base.commit.clone()));
         let after = hub.mirror.with(move |objects| objects.tree_of(&shown)).await?;
@@ -106,9 +106,8 @@ pub async fn call(agent: &Agent<'_>, state: &State) -> Result<Ended> {
     Ok(ended)
 }
 
-async fn workshop(hub: &Hub, config: &Config, commit: &Oid) -> Result<Scratch> {
-    let scratch = hub.builds.scratch();
-    scratch.place.create()?;
+async fn workshop(Agent { hub, config, builds, .. }: &Agent<'_>, commit: &Oid) -> Result<Scratch> {
+    let scratch = builds.scratch();
     hub.sandbox.git(&scratch.place, &["checkout", &commit.0, "scratch"], false).await?;
     hub.sandbox.copy_in(&scratch.place, &config.verify.copy).await?;
     Ok(scratch)

@@ -1,7 +1,5 @@
 //! Starts the agent of any seat, in the sandbox.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, ensure};
 use conclave_engine::config::{Config, Member};
 use conclave_protocol::{Session, Task};
@@ -10,6 +8,7 @@ use super::runners::{self, BRIEF_FILE, Gateway, Invocation, Request, Runner};
 use super::seats::Pass;
 use super::transcripts::Transcript;
 use super::watch::{Ended, Watch};
+use crate::bench::Builds;
 use crate::gateway::Upstream;
 use crate::hub::Hub;
 use crate::sandbox::{GIVEN, Launch, Network, Place};
@@ -19,8 +18,15 @@ use crate::secrets;
 const AT_THE_LOWEST_PRIORITY: &str =
     r#"{ echo 19 >/proc/self/autogroup; ionice -c 3 -p $$; } 2>/dev/null; exec nice -n 19 "$@""#;
 
-fn invocation(hub: &Hub, config: &Config, member: &Member, task: Task, brief: &str, key: &str) -> Result<Invocation> {
-    let (route, url) = (config.route(member), format!("{}/gateway", hub.url));
+fn invocation(
+    engine_url: &str,
+    config: &Config,
+    member: &Member,
+    task: Task,
+    brief: &str,
+    key: &str,
+) -> Result<Invocation> {
+    let (route, url) = (config.route(member), format!("{engine_url}/gateway"));
     let gateway = route.provider.as_ref().map(|provider| Gateway { url: &url, key, provider });
     let may_write = task == Task::Work || task.may_write() && member.runner != "api";
     let request = Request { member, model: route.model.as_deref(), may_write, brief, gateway };
@@ -31,10 +37,11 @@ fn invocation(hub: &Hub, config: &Config, member: &Member, task: Task, brief: &s
 
 /// Says what would keep this member's sessions from starting. Otherwise it returns its program.
 pub fn require_launchable(hub: &Hub, config: &Config, member: &Member, task: Task) -> Result<String> {
-    let program = invocation(hub, config, member, task, "", "")?.argv.swap_remove(0);
-    ensure!(!program.contains('/') || hub.sandbox.finds(&program), "there is no executable file {program}");
+    let program = invocation(&hub.url, config, member, task, "", "")?.argv.swap_remove(0);
+    let is_found = config.hosts.contains_key(&member.host) || hub.sandbox.finds(&program);
+    ensure!(!program.contains('/') || is_found, "there is no executable file {program}");
     ensure!(
-        program == "conclave" || hub.sandbox.finds(&program),
+        program == "conclave" || is_found,
         "the program `{program}` is not on the server's PATH. Install it, or run `conclave shutdown` and start again \
          from a shell that has it"
     );
@@ -49,6 +56,8 @@ pub struct Agent<'a> {
     pub session: &'a Session,
     pub pass: &'a Pass<'a>,
     pub transcript: &'a Transcript<'a>,
+    /// Those of its host.
+    pub builds: &'a Builds,
 }
 
 impl Agent<'_> {
@@ -60,8 +69,10 @@ impl Agent<'_> {
     pub async fn run(&self, place: &Place, brief: String) -> Result<Ended> {
         let Self { hub, config, member, session, pass, .. } = *self;
         self.transcript.add(conclave_protocol::EntryKind::Brief, &brief);
+        let url =
+            place.visit.as_ref().map_or(hub.url.clone(), |visit| format!("http://127.0.0.1:{}", visit.machine.port));
         let Invocation { argv, env, files, has_its_brief } =
-            invocation(hub, config, member, session.task, &brief, &pass.token)?;
+            invocation(&url, config, member, session.task, &brief, &pass.token)?;
 
         let mut launch = Launch { read_only: !session.task.may_write(), ..Launch::configured(config, argv) };
         launch.argv.splice(0..0, ["sh", "-c", AT_THE_LOWEST_PRIORITY, "sh"].map(String::from));
@@ -69,12 +80,8 @@ impl Agent<'_> {
             launch.network = Network::Engine;
         }
         launch.writable.retain(|_| session.task == Task::Work);
-        let in_home = files.iter().map(|(path, content)| (hub.sandbox.home().join(path), content));
-        for (index, (inside, content)) in in_home.chain([(Path::new(BRIEF_FILE).to_owned(), &brief)]).enumerate() {
-            let outside = place.0.join(format!("given-{index}"));
-            std::fs::write(&outside, content)?;
-            launch.mounts.push((outside, inside));
-        }
+        launch.files = files.into_iter().map(|(path, content)| (path.into(), content)).collect();
+        launch.files.push((BRIEF_FILE.into(), brief.clone()));
         for (name, value) in &member.env {
             let written = secrets::reveal(&hub.project, value, |it| {
                 it.members().find(|it| it.name == member.name)?.env.get(name)
@@ -88,12 +95,12 @@ impl Agent<'_> {
             ("CONCLAVE_LOCK_DIR", format!("{GIVEN}/cache")),
             ("CONCLAVE_LOCAL", "1".into()),
             ("CONCLAVE_PROMPT_FILE", BRIEF_FILE.into()),
-            ("CONCLAVE_URL", hub.url.clone()),
+            ("CONCLAVE_URL", url),
             ("CONCLAVE_TOKEN", pass.token.clone()),
         ];
         launch.env.extend(env.into_iter().chain(own).map(|(name, value)| (name.to_owned(), value)));
 
-        let child = hub.sandbox.spawn(place, launch).await?;
-        Watch::new(self)?.run(child, if has_its_brief { String::new() } else { brief }).await
+        let running = hub.sandbox.start(place, launch, if has_its_brief { String::new() } else { brief }).await?;
+        Watch::new(self)?.run(running).await
     }
 }

@@ -2,11 +2,12 @@
 //! worth nothing once the session ends.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use conclave_protocol::{Session, SessionId, Task};
 
 use crate::gateway::Upstream;
+use crate::hosts::Visit;
 use crate::token;
 
 /// Who holds a token.
@@ -17,6 +18,8 @@ pub struct Occupant {
     pub upstream: Option<Upstream>,
     /// Held from reading the clone's HEAD until the engine has been told, so that heads arrive in order.
     pub reading_head: tokio::sync::Mutex<()>,
+    /// Its host, where that is another machine. The session keeps it.
+    pub visit: OnceLock<Weak<Visit>>,
 }
 
 #[derive(Default)]
@@ -36,7 +39,8 @@ impl Seats {
 
     pub fn admit(&self, session: &Session, upstream: Option<Upstream>) -> Pass<'_> {
         let (name, task, reading_head) = (session.seat.name.clone(), session.task, tokio::sync::Mutex::default());
-        let occupant = Arc::new(Occupant { name, task, session: session.id, upstream, reading_head });
+        let occupant =
+            Arc::new(Occupant { name, task, session: session.id, upstream, reading_head, visit: OnceLock::new() });
         let token = format!("conclave-seat-{}", token::new_token());
         self.by_hash().insert(token::hash(&token), occupant.clone());
         Pass { seats: self, occupant, token }

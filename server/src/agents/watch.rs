@@ -3,17 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use conclave_engine::prices::Usage;
 use conclave_engine::{Command, Trouble};
 use conclave_protocol::{EntryKind, Outcome, Task, show};
-use futures_util::{Stream, StreamExt, stream};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::time::{Instant, sleep_until};
 
 use super::launch::Agent;
 use super::runners::{Reading, Runner};
-use crate::sandbox::Confined;
+use crate::sandbox::{Heard, Running};
 use crate::{clock, secrets};
 
 /// How long a CLI may linger after it has printed its result.
@@ -22,8 +20,6 @@ const REPORT_INTERVAL: Duration = Duration::from_secs(1);
 const ADVISER_MINUTES: f64 = 30.0;
 const DELIBERATION_MINUTES: f64 = 10.0;
 const PING_MINUTES: f64 = 2.0;
-/// A longer line is read in pieces.
-const MAX_LINE_BYTES: u64 = 16 << 20;
 
 pub struct Ended {
     pub outcome: Outcome,
@@ -37,11 +33,6 @@ impl From<Outcome> for Ended {
     fn from(outcome: Outcome) -> Self {
         Self { outcome, exit_code: None, answer: String::new(), trouble: None }
     }
-}
-
-enum Line {
-    Out(String),
-    Err(String),
 }
 
 pub struct Watch<'a> {
@@ -64,15 +55,9 @@ impl<'a> Watch<'a> {
         Ok(Self { agent, runner: agent.runner()?, reading, last_line, activity: None, has_news: false, charged })
     }
 
-    pub async fn run(mut self, mut process: Confined, input: String) -> Result<Ended> {
-        let child = &mut process.child;
-        let mut stdin = child.stdin.take().context("the agent has no input")?;
-        tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
-        let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).context("the agent has no output")?;
-        let output = stream::select(lines(stdout).map(Line::Out), lines(stderr).map(Line::Err));
-        tokio::pin!(output);
+    pub async fn run(mut self, mut running: Running) -> Result<Ended> {
         let (engine, session, pace) = (&self.agent.hub.engine, self.agent.session, &self.agent.config.pace);
-        engine.report(Command::Launched { session: session.id, pid: child.id() }).await;
+        engine.report(Command::Launched { session: session.id, pid: running.pid }).await;
 
         let stopped = engine.until(|state| state.session(session.id)?.stop);
         tokio::pin!(stopped);
@@ -89,41 +74,42 @@ impl<'a> Watch<'a> {
                 let usual = if session.task == Task::Draft { pace.session_timeout_min } else { DELIBERATION_MINUTES };
                 engine.state().drive.as_ref().and_then(|drive| drive.timeout_s).map_or(usual, |seconds| seconds / 60.0)
             }
-            Task::Ping => PING_MINUTES,
+            Task::Ping | Task::Checks => PING_MINUTES,
         };
         let timeout_at = Instant::now() + clock::minutes(minutes);
         let (mut heard_at, mut next_report_at) = (Instant::now(), Instant::now());
         let cut_short = loop {
             let patience = if self.reading.result.is_some() { GRACE } else { clock::minutes(pace.stall_min) };
             tokio::select! {
-                line = output.next() => {
-                    let Some(line) = line else { break None };
-                    heard_at = Instant::now();
-                    self.read(line);
-                }
-                stop = &mut stopped => break Some(Outcome::Stopped(stop)),
-                () = sleep_until(timeout_at) => break Some(Outcome::TimedOut),
-                () = sleep_until(heard_at + patience), if self.runner.streams_events() => break Some(Outcome::Stalled),
+                heard = running.next() => match self.read(heard?) {
+                    Some(exit_code) => return Ok(self.finish(None, exit_code).await),
+                    None => heard_at = Instant::now(),
+                },
+                stop = &mut stopped => break Outcome::Stopped(stop),
+                () = sleep_until(timeout_at) => break Outcome::TimedOut,
+                () = sleep_until(heard_at + patience), if self.runner.streams_events() => break Outcome::Stalled,
                 () = sleep_until(next_report_at), if self.has_news => {
                     next_report_at = Instant::now() + REPORT_INTERVAL;
                     self.report().await;
                     if self.agent.transcript.is_full() {
-                        break Some(Outcome::Failed("it printed more than the limit of 1 GB".into()));
+                        break Outcome::Failed("it printed more than the limit of 1 GB".into());
                     }
                 }
             }
         };
-        if cut_short.is_some() {
-            process.kill();
+        running.kill();
+        loop {
+            if let Some(exit_code) = self.read(running.next().await?) {
+                return Ok(self.finish(Some(cut_short), exit_code).await);
+            }
         }
-        // Bubblewrap's first process holds the pipes, and is the last to die.
-        while let Some(line) = output.next().await {
-            self.read(line);
-        }
+    }
+
+    async fn finish(mut self, cut_short: Option<Outcome>, exit_code: Option<i32>) -> Ended {
         self.reading.flush();
         self.write_entries();
         self.report().await;
-        Ok(self.ended(cut_short, process.child.wait().await?.code()))
+        self.ended(cut_short, exit_code)
     }
 
     fn ended(&self, cut_short: Option<Outcome>, exit_code: Option<i32>) -> Ended {
@@ -145,12 +131,15 @@ impl<'a> Watch<'a> {
         Ended { trouble, outcome, exit_code, answer: show::inert(&secrets::hide(&self.reading.answer)) }
     }
 
-    fn read(&mut self, line: Line) {
-        match line {
-            Line::Out(line) => self.runner.read(&line, &mut self.reading),
-            Line::Err(line) => self.reading.entries.push((EntryKind::Output, line)),
+    /// Returns the exit code, once that is what it hears.
+    fn read(&mut self, heard: Heard) -> Option<Option<i32>> {
+        match heard {
+            Heard::Out(line) => self.runner.read(&line, &mut self.reading),
+            Heard::Err(line) => self.reading.entries.push((EntryKind::Output, line)),
+            Heard::Exit(code) => return Some(code),
         }
         self.write_entries();
+        None
     }
 
     fn write_entries(&mut self) {
@@ -186,12 +175,4 @@ impl<'a> Watch<'a> {
             }
         }
     }
-}
-
-fn lines(pipe: impl AsyncRead + Unpin) -> impl Stream<Item = String> {
-    stream::unfold(BufReader::new(pipe), async |mut reader| {
-        let mut line = Vec::new();
-        (&mut reader).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await.ok().filter(|length| *length > 0)?;
-        Some((String::from_utf8_lossy(&line).into_owned(), reader))
-    })
 }

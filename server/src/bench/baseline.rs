@@ -10,7 +10,7 @@ use conclave_engine::{Finding, scope, verdict};
 use conclave_protocol::{Baseline, Check, CheckResult, Oid, show};
 use rand::seq::SliceRandom;
 
-use super::{Bench, Build, GATES, MEASUREMENT, new_seed, outcome};
+use super::{Bench, GATES, MEASUREMENT, new_seed, outcome};
 
 const RUNS: usize = 5;
 const MORE_BUILDS: usize = 4;
@@ -33,7 +33,7 @@ impl Bench<'_> {
         baseline.checks.push(self.gates(&build).await?);
         baseline.proof_seconds = started.elapsed().as_secs_f64();
         for (name, measure) in self.state.config.all_measures() {
-            let (runs, seconds_a_run) = self.repeat(measure, &build).await?;
+            let (runs, seconds_a_run) = self.repeat(measure, &baseline.tree).await?;
             let margin = verdict::margin(std::slice::from_ref(&runs));
             baseline.margins.insert(name.into(), margin);
             baseline.proof_seconds += seconds_a_run * 2.0 * measure.win_test(Some(margin)).fewest_pairs() as f64;
@@ -59,12 +59,14 @@ impl Bench<'_> {
     }
 
     /// The values, and how long each took with all that surrounds it.
-    async fn repeat(self, measure: &Measure, build: &Build) -> Result<(Vec<f64>, f64)> {
+    async fn repeat(self, measure: &Measure, tree: &Oid) -> Result<(Vec<f64>, f64)> {
+        let there = self.on_host_of(measure);
+        let build = there.build(tree).await?;
         let _locks = self.hold_locks().await;
         let (mut values, started) = (Vec::new(), Instant::now());
         for run in 1..=RUNS {
             self.say(format!("measuring, run {run} of {RUNS}")).await;
-            values.push(self.measure(measure, build, new_seed()).await?.value);
+            values.push(there.measure(measure, &build, new_seed()).await?.value);
         }
         Ok((values, started.elapsed().as_secs_f64() / RUNS as f64))
     }
@@ -112,19 +114,22 @@ impl Bench<'_> {
 
     /// Compares several builds of one tree, since the win test's bound covers only run-to-run noise.
     pub async fn calibrate(self, tree: &Oid) -> Result<Finding> {
-        let mut builds = vec![(self.build(tree).await?, Vec::new())];
-        for _ in 0..MORE_BUILDS {
-            builds.push((self.build_anew(tree).await?.into(), Vec::new()));
-        }
-        let mut margins = BTreeMap::new();
+        let (mut margins, mut by_host) = (BTreeMap::new(), BTreeMap::new());
         for (name, measure) in self.state.config.all_measures() {
+            let there = self.on_host_of(measure);
+            let builds: &mut Vec<_> = by_host.entry(there.host).or_default();
+            while builds.len() <= MORE_BUILDS {
+                let build =
+                    if builds.is_empty() { there.build(tree).await? } else { there.build_anew(tree).await?.into() };
+                builds.push((build, Vec::new()));
+            }
             let _locks = self.hold_locks().await;
             for round in 1..=RUNS {
                 self.say(format!("comparing builds of the base, round {round} of {RUNS}")).await;
                 builds.shuffle(&mut rand::rng());
                 let seed = new_seed();
-                for (build, values) in &mut builds {
-                    values.push(self.measure(measure, build, seed).await?.value);
+                for (build, values) in builds.iter_mut() {
+                    values.push(there.measure(measure, build, seed).await?.value);
                 }
             }
             let by_build: Vec<_> = builds.iter_mut().map(|(_, values)| std::mem::take(values)).collect();
@@ -135,6 +140,6 @@ impl Bench<'_> {
 
     pub async fn read(self, tree: &Oid) -> Result<Finding> {
         let measure = self.state.config.measure.as_ref().ok_or_else(|| anyhow::anyhow!("there is no [measure]"))?;
-        Ok(Finding::Reading(verdict::median(&self.repeat(measure, &*self.build(tree).await?).await?.0)))
+        Ok(Finding::Reading(verdict::median(&self.repeat(measure, tree).await?.0)))
     }
 }

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 use conclave_protocol::Oid;
 use tokio::sync::Mutex;
 
 use super::{Bench, SETUP};
-use crate::sandbox::{Launch, Network, Place};
+use crate::hosts::Visit;
+use crate::sandbox::{Chore, Launch, Network, Place, remove};
 use crate::{clock, token};
 
 /// The base, the best tree and the latest candidate.
@@ -24,6 +25,8 @@ type Change = (Oid, conclave_protocol::Trees);
 #[derive(Default)]
 pub struct Builds {
     folder: RwLock<PathBuf>,
+    /// On another machine, they last only as long as this does.
+    pub visit: Option<Arc<Visit>>,
     recent: Mutex<VecDeque<(Key, Arc<Build>)>>,
     /// The caches as the base's own setup left them. Every build starts from a copy, and none writes back.
     warm: Mutex<Option<Scratch>>,
@@ -33,6 +36,8 @@ pub struct Builds {
 
 pub struct Build {
     scratch: Scratch,
+    builds: std::sync::Weak<Builds>,
+    pub tree: Oid,
     pub passed_gates: AtomicBool,
 }
 
@@ -43,52 +48,53 @@ pub struct Scratch {
     lender: Option<Arc<Scratch>>,
 }
 
-pub struct Workbench<'a> {
-    builds: &'a Builds,
+pub struct Workbench {
+    builds: Arc<Builds>,
     pub place: Place,
 }
 
-impl Workbench<'_> {
-    fn clear_away(&self) -> Scratch {
+impl Workbench {
+    async fn clear_away(&self) -> Result<Scratch> {
         let scratch = self.builds.scratch();
-        std::fs::rename(&self.place.0, &scratch.place.0).ok();
-        scratch
+        self.place.perform(Chore::Move(self.place.path.clone(), scratch.place.path.clone())).await?;
+        Ok(scratch)
     }
 
     /// Waits for the deletion, so that it does not disturb the next measurement.
     pub async fn remove(self) {
-        remove(self.place.0).await;
+        self.place.perform(Chore::Remove(self.place.path.clone())).await.ok();
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        tokio::spawn(remove(self.place.0.clone()));
+        let place = self.place.clone();
+        tokio::spawn(async move { place.perform(Chore::Remove(place.path.clone())).await });
     }
 }
 
-/// It follows no link, and shares blocks where the file system can.
-async fn copy(from: &Path, to: &Path) -> Result<()> {
-    let flags: &[_] = if cfg!(target_os = "macos") { &["-ac"] } else { &["-a", "--reflink=auto"] };
-    let output = tokio::process::Command::new("cp").args(flags).args([from, to]).kill_on_drop(true).output().await?;
-    ensure!(output.status.success(), "cannot copy a build: {}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(())
-}
+impl Build {
+    pub fn is_among(&self, builds: &Arc<Builds>) -> bool {
+        self.builds.as_ptr() == Arc::as_ptr(builds)
+    }
 
-/// Neither step follows a link.
-async fn remove(folder: PathBuf) {
-    if tokio::fs::remove_dir_all(&folder).await.is_err() && folder.exists() {
-        // Go, for one, leaves read-only folders.
-        tokio::process::Command::new("chmod").args(["-R", "u+rwX"]).arg(&folder).output().await.ok();
-        tokio::fs::remove_dir_all(&folder).await.ok();
+    /// A throwaway copy, on the machine that it is on.
+    pub async fn copy(&self) -> Result<Workbench> {
+        let bench = self.builds.upgrade().context("its host has been left")?.workbench().await?;
+        bench.place.perform(Chore::Copy(self.scratch.place.path.clone(), bench.place.path.clone())).await?;
+        Ok(bench)
     }
 }
 
 impl Builds {
+    pub fn on(visit: Arc<Visit>) -> Arc<Self> {
+        Arc::new(Self { folder: visit.machine.places.join("builds").into(), visit: Some(visit), ..Self::default() })
+    }
+
     /// Clears away what an earlier server left there.
     pub async fn move_to(&self, places: &Path) -> Result<()> {
         let folder = places.join("builds");
-        remove(folder.clone()).await;
+        remove(&folder).await;
         std::fs::create_dir_all(&folder)?;
         *self.folder.write().unwrap_or_else(PoisonError::into_inner) = folder;
         self.forget().await;
@@ -98,7 +104,7 @@ impl Builds {
     }
 
     fn place(&self, name: &str) -> Place {
-        Place(self.folder.read().unwrap_or_else(PoisonError::into_inner).join(name))
+        Place { path: self.folder.read().unwrap_or_else(PoisonError::into_inner).join(name), visit: self.visit.clone() }
     }
 
     pub fn scratch(&self) -> Scratch {
@@ -121,16 +127,10 @@ impl Builds {
     }
 
     /// Every build and every run has this one path, which matters where no mount can hide it.
-    fn workbench(&self) -> Workbench<'_> {
-        let bench = Workbench { builds: self, place: self.place("bench") };
+    async fn workbench(self: Arc<Self>) -> Result<Workbench> {
+        let bench = Workbench { place: self.place("bench"), builds: self };
         // A job that was dropped may have left something there.
-        drop(bench.clear_away());
-        bench
-    }
-
-    pub async fn copy(&self, build: &Build) -> Result<Workbench<'_>> {
-        let bench = self.workbench();
-        copy(&build.scratch.place.0, &bench.place.0).await?;
+        bench.clear_away().await?;
         Ok(bench)
     }
 
@@ -142,7 +142,8 @@ impl Builds {
 impl Bench<'_> {
     pub(super) async fn build(self, tree: &Oid) -> Result<Arc<Build>> {
         let key = (tree.clone(), self.state.config.checks_fingerprint());
-        let mut recent = self.hub.builds.recent.lock().await;
+        let builds = self.builds().await?;
+        let mut recent = builds.recent.lock().await;
         let kept = recent.iter().position(|(kept, _)| *kept == key).and_then(|index| recent.remove(index));
         let build = match kept {
             Some((_, build)) => build,
@@ -154,12 +155,11 @@ impl Bench<'_> {
     }
 
     pub(super) async fn build_anew(self, tree: &Oid) -> Result<Build> {
-        let (builds, verify) = (&self.hub.builds, &self.state.config.verify);
+        let (builds, verify) = (self.builds().await?, &self.state.config.verify);
         self.say("building").await;
-        let (bench, mut warm) = (builds.workbench(), builds.warm.lock().await);
-        std::fs::create_dir_all(&bench.place.0)?;
+        let (bench, mut warm) = (builds.clone().workbench().await?, builds.warm.lock().await);
         if let Some(warm) = &*warm {
-            copy(&warm.place.0, &bench.place.cache()).await?;
+            bench.place.perform(Chore::Copy(warm.place.path.clone(), bench.place.cache())).await?;
         }
         self.check_out(tree, &bench.place).await?;
         self.hub.sandbox.copy_in(&bench.place, &verify.copy).await?;
@@ -167,11 +167,16 @@ impl Bench<'_> {
             self.run(SETUP, setup, &bench.place, Launch { network: Network::Full, ..self.shell(setup) }).await?;
             if *tree == self.state.run.base.tree {
                 let fresh = builds.scratch();
-                copy(&bench.place.cache(), &fresh.place.0).await?;
+                bench.place.perform(Chore::Copy(bench.place.cache(), fresh.place.path.clone())).await?;
                 *warm = Some(fresh);
             }
         }
-        Ok(Build { scratch: bench.clear_away(), passed_gates: AtomicBool::new(false) })
+        Ok(Build {
+            scratch: bench.clear_away().await?,
+            builds: Arc::downgrade(&builds),
+            tree: tree.clone(),
+            passed_gates: AtomicBool::new(false),
+        })
     }
 
     pub(super) async fn check_out(self, tree: &Oid, place: &Place) -> Result<()> {
@@ -181,7 +186,6 @@ impl Bench<'_> {
             .mirror
             .with(move |objects| objects.commit(&tree, &[&base], "Check this tree", clock::now()))
             .await?;
-        place.create()?;
         self.hub.sandbox.git(place, &["checkout", &commit.0], false).await.map(drop)
     }
 }

@@ -41,7 +41,9 @@ impl Bench<'_> {
 
     /// A run that sees the hidden data has no network to tell of it.
     pub(super) fn with_hidden_data(self, mut launch: Launch) -> Launch {
-        if let Some(outside) = self.hub.project.hidden(&self.state.config) {
+        let config = &self.state.config;
+        let there = config.hosts.get(self.host).and_then(|host| host.hidden.as_ref()).map(Into::into);
+        if let Some(outside) = self.hub.project.hidden(config).map(|here| there.unwrap_or(here)) {
             let inside = Path::new(GIVEN).join("hidden");
             launch.env.insert("CONCLAVE_HIDDEN".into(), inside.display().to_string());
             launch.mounts.push((outside, inside));
@@ -65,20 +67,32 @@ impl Bench<'_> {
 
     /// Gates run on a copy, so that nothing they leave behind reaches a measurement.
     pub(super) async fn gates(self, build: &Build) -> Result<Check> {
-        let gates = &self.state.config.verify.gates;
-        if gates.is_empty() {
+        let config = &self.state.config;
+        let relayed = config.hosts.iter().map(|(name, host)| (name.as_str(), &host.gates));
+        let groups: Vec<_> = [(&config.verify.host[..], &config.verify.gates)]
+            .into_iter()
+            .chain(relayed)
+            .filter(|(_, gates)| !gates.is_empty())
+            .collect();
+        if groups.is_empty() {
             return Ok(Check::new(GATES, CheckResult::NotRun, "none are set"));
         }
         if !build.passed_gates.load(Ordering::Relaxed) {
-            let copy = self.hub.builds.copy(build).await?;
-            for (index, gate) in gates.iter().enumerate() {
-                self.say(format!("running gate {} of {}", index + 1, gates.len())).await;
-                self.run(GATES, gate, &copy.place, self.with_hidden_data(self.shell(gate))).await?;
+            for (there, gates) in groups.iter().map(|(host, gates)| (self.on(host), *gates)).collect::<Vec<_>>() {
+                let copy = there.rebuild_here(build).await?.as_deref().unwrap_or(build).copy().await?;
+                for (index, gate) in gates.iter().enumerate() {
+                    self.say(format!("running gate {} of {}", index + 1, gates.len())).await;
+                    self.run(GATES, gate, &copy.place, there.with_hidden_data(self.shell(gate))).await?;
+                }
+                copy.remove().await;
             }
-            copy.remove().await;
             build.passed_gates.store(true, Ordering::Relaxed);
         }
-        Ok(Check::new(GATES, CheckResult::Passed, format!("{} passed", gates.len())))
+        let passed = |(host, gates): &(&str, &Vec<String>)| match config.hosts.contains_key(*host) {
+            true => format!("{} passed on {host}", gates.len()),
+            false => format!("{} passed", gates.len()),
+        };
+        Ok(Check::new(GATES, CheckResult::Passed, groups.iter().map(passed).collect::<Vec<_>>().join(", ")))
     }
 
     pub(super) fn measuring(self, measure: &Measure, seed: u32) -> Result<Launch> {
@@ -103,7 +117,7 @@ impl Bench<'_> {
 
     /// One run, on a copy that no other run has touched.
     pub(super) async fn measure(self, measure: &Measure, build: &Build, seed: u32) -> Result<Sample> {
-        let (copy, launch) = (self.hub.builds.copy(build).await?, self.measuring(measure, seed)?);
+        let (copy, launch) = (build.copy().await?, self.measuring(measure, seed)?);
         let ran =
             outcome(self.run(MEASUREMENT, &measure.command, &copy.place, launch).await)?.map_err(|mut check| {
                 let is_the_services = check.output.lines().last().is_some_and(|line| line.starts_with("The service "));

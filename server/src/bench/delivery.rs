@@ -40,7 +40,7 @@ impl Bench<'_> {
     /// These commands come from a PRD or a planner, so they get no hidden data.
     async fn attempt(self, command: &str, build: &Build) -> Result<Attempt> {
         self.say(format!("running `{}`", show::clip(command, 60))).await;
-        let (copy, limit) = (self.hub.builds.copy(build).await?, clock::minutes(self.state.config.verify.timeout_min));
+        let (copy, limit) = (build.copy().await?, clock::minutes(self.state.config.verify.timeout_min));
         let ran = self.hub.sandbox.run(&copy.place, self.shell(command), limit, MAX_OUTPUT_BYTES).await?;
         copy.remove().await;
         if ran.stderr.starts_with("bwrap:") {
@@ -160,7 +160,7 @@ impl Bench<'_> {
         tree: &Oid,
     ) -> Result<Option<(Oid, &'static str)>> {
         if let Some(mutation) = &control.mutation {
-            let scratch = self.hub.builds.scratch();
+            let scratch = self.builds().await?.scratch();
             self.check_out(tree, &scratch.place).await?;
             let made = outcome(self.run(CONTROL, mutation, &scratch.place, self.shell(mutation)).await)?;
             let broken = agents::tree_in(self.hub, &scratch.place, &self.state.run.base.commit).await?;

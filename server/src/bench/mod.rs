@@ -8,6 +8,7 @@ mod judge;
 mod proof;
 mod restack;
 mod revert;
+mod sites;
 mod trial;
 
 use anyhow::Result;
@@ -19,6 +20,7 @@ use tokio::sync::OwnedMutexGuard;
 
 use self::builds::Build;
 pub use self::builds::{Builds, Scratch};
+pub use self::sites::Sites;
 pub use self::trial::{Trials, try_once};
 use crate::hub::Hub;
 use crate::locks;
@@ -52,6 +54,9 @@ pub struct Bench<'a> {
     pub hub: &'a Hub,
     pub state: &'a State,
     pub job: &'a Job,
+    sites: &'a Sites,
+    /// Where it builds and runs.
+    host: &'a str,
 }
 
 impl Bench<'_> {
@@ -83,6 +88,11 @@ impl Bench<'_> {
         base: &Build,
         candidate: &Build,
     ) -> Result<Compared> {
+        let there = self.on_host_of(measure);
+        let (base_there, candidate_there) =
+            (self.not_its_fault(there.rebuild_here(base).await)?, there.rebuild_here(candidate).await?);
+        let (base, candidate) =
+            (base_there.as_deref().unwrap_or(base), candidate_there.as_deref().unwrap_or(candidate));
         let _locks = self.hold_locks().await;
         let (mut pairs, mut clock) = (Vec::new(), Vec::new());
         loop {
@@ -92,7 +102,7 @@ impl Bench<'_> {
             self.say(format!("measuring {name} pair {}", pairs.len() + 1).replace("  ", " ")).await;
             let seed = new_seed();
             // Both sides run even if the first fails, since only the base's result says whose fault that is.
-            let (on_base, on_candidate) = (self.measure(measure, base, seed), self.measure(measure, candidate, seed));
+            let (on_base, on_candidate) = (there.measure(measure, base, seed), there.measure(measure, candidate, seed));
             let (on_base, on_candidate) = if rand::random() {
                 (on_base.await, on_candidate.await)
             } else {

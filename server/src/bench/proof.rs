@@ -24,7 +24,7 @@ impl Bench<'_> {
                 proof.checks.push(check);
                 Verdict::Refuted(reason)
             }
-            Err(error) if error.is::<BaseFails>() => return Err(error),
+            Err(error) if error.is::<BaseFails>() || error.is::<crate::hosts::Lost>() => return Err(error),
             Err(error) => Verdict::NotChecked(format!("{error:#}")),
         };
         for name in [GATES].into_iter().chain(self.state.run.work.is_none().then_some(MEASUREMENT)) {
@@ -112,7 +112,7 @@ impl Bench<'_> {
         candidate: &Build,
         proof: &mut Proof,
     ) -> Result<Option<String>> {
-        let under = self.not_its_fault(self.build(best).await)?;
+        let under = self.not_its_fault(self.on_host_of(guard.1).build(best).await)?;
         let Compared { conclusion, comparison, .. } = self.guard(guard, &under, candidate).await?;
         let detail = format!("{}, in {} pairs", comparison.show(), comparison.pairs.len());
         let mut doubt = (conclusion == Conclusion::CutShort)
@@ -249,7 +249,10 @@ impl Bench<'_> {
             );
             return Ok(passed(None));
         };
-        let (base, test) = (self.not_its_fault(self.build(best).await)?, measure.win_test(self.measured_margin(name)));
+        let (base, test) = (
+            self.not_its_fault(self.on_host_of(measure).build(best).await)?,
+            measure.win_test(self.measured_margin(name)),
+        );
         let Compared { conclusion, comparison, clock } = self.compare((name, measure), test, &base, candidate).await?;
         let metric = &comparison.metric;
         let values = metric.show_change(comparison.before, comparison.after);
@@ -283,10 +286,7 @@ impl Bench<'_> {
             }
             (Conclusion::Better, None) => (CheckResult::Passed, passed(None)),
         };
-        // Averaged over the last minute, so it tells what else ran meanwhile.
-        let load = std::fs::read_to_string("/proc/loadavg").unwrap_or_default().split(' ').next().map(String::from);
-        let load = load.filter(|load| !load.is_empty()).map(|load| format!(", at load {load}")).unwrap_or_default();
-        proof.checks.push(Check::new(MEASUREMENT, result, format!("{won}{load}")));
+        proof.checks.push(Check::new(MEASUREMENT, result, won + &self.on_host_of(measure).conditions().await?));
         proof.comparison = Some(comparison);
         Ok(verdict)
     }

@@ -7,13 +7,12 @@ use anyhow::{Context, Result, bail};
 use conclave_engine::choices::choices;
 use conclave_engine::{Job, State};
 use conclave_protocol::{Trial, TrialStep, show};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::task::AbortHandle;
 
-use super::Bench;
 use super::commands::MAX_OUTPUT_BYTES;
+use super::{Bench, Sites};
 use crate::hub::Hub;
-use crate::sandbox::{Launch, Network, Place};
+use crate::sandbox::{Heard, Launch, Network, Place};
 use crate::{clock, secrets};
 
 const BENCHMARK: &str = "Benchmark";
@@ -61,7 +60,9 @@ fn not_yet_run(state: &State) -> Trial {
 
 async fn run(hub: &Hub, state: &State, trial: &Mutex<Trial>) {
     let job = Job::Baseline { tree: state.run.base.tree.clone(), checks: 0 };
-    let result = Bench { hub, state, job: &job }.try_out(trial).await;
+    let sites = Sites::new("trial");
+    let bench = Bench::new(hub, state, &job, &sites);
+    let result = state.config.measure.as_ref().map_or(bench, |measure| bench.on_host_of(measure)).try_out(trial).await;
     change(trial, |trial| {
         if let Some((step, error)) = trial.steps.iter_mut().find(|step| step.result.is_none()).zip(result.err()) {
             step.result = Some(Err(format!("{error:#}")));
@@ -77,7 +78,7 @@ fn change<T, R>(shared: &Mutex<T>, work: impl FnOnce(&mut T) -> R) -> R {
 impl Bench<'_> {
     /// Stops at the first step that fails.
     async fn try_out(self, trial: &Mutex<Trial>) -> Result<()> {
-        let scratch = self.hub.builds.scratch();
+        let scratch = self.builds().await?.scratch();
         self.check_out(&self.state.run.base.tree, &scratch.place).await?;
         self.hub.sandbox.copy_in(&scratch.place, &self.state.config.verify.copy).await?;
         for (index, step) in change(trial, |trial| trial.steps.clone()).into_iter().enumerate() {
@@ -108,23 +109,20 @@ impl Bench<'_> {
 
     /// Shows the output as it grows, and returns it.
     async fn watch(self, place: &Place, launch: Launch, show: impl Fn(&str)) -> Result<String> {
-        let mut process = self.hub.sandbox.spawn(place, launch).await?;
-        let child = &mut process.child;
-        drop(child.stdin.take());
-        let mut stdout = BufReader::new(child.stdout.take().context("the sandbox has no output")?);
-        let (mut output, mut line) = (String::new(), Vec::new());
-        while (&mut stdout).take(MAX_OUTPUT_BYTES as u64).read_until(b'\n', &mut line).await? > 0 {
-            output += &secrets::hide(&String::from_utf8_lossy(&std::mem::take(&mut line)));
+        let mut running = self.hub.sandbox.start(place, launch, String::new()).await?;
+        let (mut output, mut complaint) = (String::new(), String::new());
+        loop {
+            match running.next().await? {
+                Heard::Out(line) => output += &secrets::hide(&line),
+                Heard::Err(line) => complaint = line,
+                Heard::Exit(Some(0)) => return Ok(output),
+                Heard::Exit(Some(code)) => bail!("exited with {code}. {}", complaint.trim()),
+                Heard::Exit(None) => bail!("was killed"),
+            }
             if output.len() > MAX_OUTPUT_BYTES {
                 output.drain(..output.ceil_char_boundary(output.len() / 2));
             }
             show(&output);
-        }
-        let mut complaint = String::new();
-        child.stderr.take().context("the sandbox has no output")?.read_to_string(&mut complaint).await.ok();
-        match crate::sandbox::exit_code(child.wait().await?) {
-            0 => Ok(output),
-            code => bail!("exited with {code}. {}", complaint.trim()),
         }
     }
 }

@@ -110,6 +110,8 @@ pub enum Command {
     #[command(hide = true)]
     CallModel(crate::agents::CallModel),
     #[command(hide = true)]
+    Guest,
+    #[command(hide = true)]
     Bridge(crate::sandbox::Bridge),
     #[command(hide = true)]
     Warden(crate::sandbox::warden::Args),
@@ -355,4 +357,18 @@ pub enum Command {
         #[arg(long)]
         agent: bool,
     },
+}
+
+impl Command {
+    /// The others are about this machine, wherever the run is.
+    pub fn belongs_to_the_run(&self) -> bool {
+        match self {
+            Self::Dean { words } => !words.is_empty(),
+            Self::Init(_) | Self::Demo { .. } | Self::Install { .. } | Self::Uninstall | Self::Completions { .. } => {
+                false
+            }
+            Self::Guest | Self::Bridge(_) | Self::Warden(_) | Self::CallModel(_) => false,
+            _ => true,
+        }
+    }
 }

@@ -12,6 +12,7 @@ mod logs;
 mod mcp;
 mod phone;
 mod read;
+mod remote;
 mod rule;
 mod run;
 mod server;
@@ -51,6 +52,12 @@ pub fn main() -> ExitCode {
 }
 
 async fn perform(command: Command) -> Result<()> {
+    if let Some(compute) = command.belongs_to_the_run().then(remote::backend).flatten() {
+        return match command {
+            Command::Open { print, phone: false, .. } => remote::open(&compute, print).await,
+            _ => remote::pass_on(&compute),
+        };
+    }
     match command {
         Command::Init(args) => init::init(*args).await,
         Command::Check => run::check().await,
@@ -61,6 +68,7 @@ async fn perform(command: Command) -> Result<()> {
         Command::Ideas { words, send, json } => advise::ideas(words, send, json).await,
         Command::Cost { json, csv } => advise::cost(json, csv).await,
         Command::CallModel(args) => crate::agents::call_model(args).await,
+        Command::Guest => crate::hosts::serve_as_guest().await,
         Command::Bridge(args) => crate::sandbox::bridge(args).await,
         Command::Warden(args) => crate::sandbox::warden::run(args).await,
         Command::Lock { name, command } => lock::lock(name, command).await,

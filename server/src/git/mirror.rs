@@ -27,7 +27,10 @@ impl Mirror {
             format == "sha1",
             "This repository names its objects by {format}. Conclave can read only SHA-1 repositories."
         );
-        let path = project.private.join("mirror");
+        Self::at(project.private.join("mirror"), identity)
+    }
+
+    pub fn at(path: PathBuf, identity: Identity) -> Result<Self> {
         if !path.join("libgit2.config").exists() {
             git2::Repository::init_bare(&path)?;
             std::fs::write(path.join("config"), CONFIG)?;
@@ -40,7 +43,7 @@ impl Mirror {
         &self.path
     }
 
-    fn git(&self) -> Git {
+    pub fn git(&self) -> Git {
         Git::at(&self.path).arg("--git-dir=.")
     }
 

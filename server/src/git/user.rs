@@ -11,7 +11,7 @@ use crate::project::Project;
 
 const PUSH_LIMIT: Duration = Duration::from_secs(120);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Identity {
     pub name: String,
     pub email: String,

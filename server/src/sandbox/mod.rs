@@ -3,7 +3,9 @@
 
 mod bridge;
 mod bubblewrap;
+mod place;
 mod process;
+mod running;
 mod steps;
 mod toolchains;
 pub mod warden;
@@ -19,9 +21,13 @@ use std::{env, fs};
 use anyhow::{Result, bail};
 use conclave_engine::config::{Config, SandboxKind};
 use conclave_protocol::Confinement;
+use serde::{Deserialize, Serialize};
 
 pub use self::bridge::{Bridge, bridge};
-pub use self::process::{Confined, Ending, Ran, exit_code};
+pub use self::place::{Chore, Place, remove};
+use self::process::Confined;
+pub use self::process::{Ending, Ran, exit_code};
+pub use self::running::{Heard, Running, Teller};
 use self::toolchains::Toolchains;
 use crate::git::{Identity, Mirror};
 use crate::project::{Project, expand_home};
@@ -38,7 +44,7 @@ const PROBE_LIMIT: Duration = Duration::from_secs(60);
 
 pub struct Sandbox {
     project: Project,
-    mirror: PathBuf,
+    mirror: Mirror,
     identity: Identity,
     program: PathBuf,
     toolchains: Toolchains,
@@ -48,26 +54,7 @@ pub struct Sandbox {
     engine: (u16, PathBuf),
 }
 
-/// A folder that a sandbox may write: a checkout, and the caches of the tools that work on it.
-#[derive(Clone, Debug)]
-pub struct Place(pub PathBuf);
-
-impl Place {
-    pub fn checkout(&self) -> PathBuf {
-        self.0.join("checkout")
-    }
-
-    pub fn cache(&self) -> PathBuf {
-        self.0.join("cache")
-    }
-
-    pub fn create(&self) -> Result<()> {
-        [self.checkout(), self.cache()].iter().try_for_each(fs::create_dir_all)?;
-        Ok(())
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Network {
     #[default]
     None,
@@ -77,13 +64,19 @@ pub enum Network {
 }
 
 /// What to run, and what it gets beyond the system, the toolchains and its place.
-#[derive(Default)]
+/// Its paths are looked up on the machine that it runs on, where they may start with `~`.
+#[derive(Default, Serialize, Deserialize)]
 pub struct Launch {
     pub argv: Vec<String>,
     pub env: BTreeMap<String, String>,
-    /// Read-only, as pairs of the path outside and the path inside.
+    /// Read-only, as pairs of the path outside, from the repository's root, and the path inside.
     pub mounts: Vec<(PathBuf, PathBuf)>,
+    pub readable: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
+    /// Any of these that is the path of a program is let in, with its toolchain.
+    pub words: Vec<String>,
+    /// Read-only, each after its path from the home folder.
+    pub files: Vec<(PathBuf, String)>,
     pub network: Network,
     pub read_only: bool,
     /// Whether the repository's own virtualenv is put in the checkout.
@@ -96,19 +89,28 @@ impl Launch {
         let passed = config.sandbox.env.iter().filter_map(|name| Some((name.clone(), env::var(name).ok()?)));
         let commands = config.checks().chain(&config.verify.setup);
         let words = commands.filter_map(|command| shlex::split(command)).flatten().chain(argv.iter().cloned());
-        let chosen = config.sandbox.read.iter().map(|path| expand_home(path));
-        let paths = words.flat_map(|word| toolchains::named_program(&word)).chain(chosen);
-        let mounts = paths.map(|path| (path.clone(), path)).collect();
+        let words = words.filter(|word| word.starts_with('/')).collect();
         let makes_its_own = |setup: &String| ["venv", "uv ", "poetry "].iter().any(|word| setup.contains(word));
         Self {
             argv,
             env: passed.collect(),
-            mounts,
-            writable: config.sandbox.write.iter().map(|path| expand_home(path)).collect(),
+            words,
+            readable: config.sandbox.read.iter().map(Into::into).collect(),
+            writable: config.sandbox.write.iter().map(Into::into).collect(),
             network: if config.sandbox.network { Network::Full } else { Network::None },
-            read_only: false,
             virtualenv: !config.verify.setup.as_ref().is_some_and(makes_its_own),
+            ..Self::default()
         }
+    }
+
+    /// Afterwards `mounts` has all that is read-only.
+    fn look_up(&mut self, root: &Path) {
+        let whole = |path: &PathBuf| root.join(expand_home(&path.to_string_lossy()));
+        let programs = self.words.iter().flat_map(|word| toolchains::named_program(word));
+        let own = self.mounts.iter().map(|(outside, inside)| (whole(outside), inside.clone()));
+        self.mounts =
+            programs.chain(self.readable.iter().map(whole)).map(|path| (path.clone(), path)).chain(own).collect();
+        self.writable = self.writable.iter().map(whole).filter(|path| path.exists()).collect();
     }
 }
 
@@ -123,18 +125,13 @@ impl Sandbox {
         fs::write(project.private.join("exclude"), format!("{ALWAYS_IGNORED}{ignore_rules}\n"))?;
         Ok(Self {
             project: project.clone(),
-            mirror: mirror.path().to_owned(),
+            mirror: mirror.clone(),
             identity,
             program: env::current_exe()?,
             toolchains: Toolchains::find(&project.root),
             confinement: Mutex::default(),
             engine,
         })
-    }
-
-    /// The path of the home folder inside.
-    pub fn home(&self) -> &Path {
-        &self.toolchains.home
     }
 
     /// Whether a session would find this program.
@@ -144,7 +141,9 @@ impl Sandbox {
 
     /// Whether every sandbox can read a path, or something inside it.
     pub fn exposes(&self, config: &Config, path: &Path) -> bool {
-        let Launch { mounts, writable, .. } = Launch::configured(config, Vec::new());
+        let mut launch = Launch::configured(config, Vec::new());
+        launch.look_up(&self.project.root);
+        let Launch { mounts, writable, .. } = launch;
         let mut open = self.toolchains.visible.iter().chain(mounts.iter().map(|(outside, _)| outside)).chain(&writable);
         open.any(|open| path.starts_with(open) || open.starts_with(path))
     }
@@ -175,8 +174,7 @@ impl Sandbox {
             SandboxKind::Landlock => &[Confinement::Landlock],
             SandboxKind::None => &[Confinement::None],
         };
-        let place = Place(self.project.private.join("probe"));
-        place.create()?;
+        let place = Place::here(self.project.private.join("probe"));
         let mut causes = String::new();
         for confinement in allowed {
             let probe = async {
@@ -201,16 +199,23 @@ impl Sandbox {
     ///
     /// The kernel ties that to the spawning thread. Tokio's async threads last as long as the server, which
     /// its blocking ones do not, so this is async although it never waits.
-    pub async fn spawn(&self, place: &Place, launch: Launch) -> Result<Confined> {
+    async fn spawn(&self, place: &Place, launch: Launch) -> Result<Confined> {
         self.spawn_under(self.confinement(), place, launch)
     }
 
     fn spawn_under(&self, confinement: Confinement, place: &Place, mut launch: Launch) -> Result<Confined> {
         let Project { git_dir, private, .. } = &self.project;
+        [place.checkout(), place.cache()].iter().try_for_each(fs::create_dir_all)?;
+        launch.look_up(&self.project.root);
+        for (index, (inside, content)) in launch.files.iter().enumerate() {
+            let outside = place.path.join(format!("given-{index}"));
+            fs::write(&outside, content)?;
+            launch.mounts.push((outside, self.toolchains.home.join(inside)));
+        }
         let given = [
             (self.program.clone(), "bin/conclave"),
-            (self.mirror.join("objects"), "objects"),
-            (self.mirror.join("shallow"), "shallow"),
+            (self.mirror.path().join("objects"), "objects"),
+            (self.mirror.path().join("shallow"), "shallow"),
             (git_dir.join("lfs/objects"), "lfs/objects"),
             (private.join("exclude"), "exclude"),
         ];

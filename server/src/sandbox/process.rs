@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use conclave_protocol::show;
 use rustix::process::{Pid, Signal, kill_process_group};
+use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::process::Child;
 
@@ -37,9 +38,11 @@ impl Drop for Confined {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Ran {
     pub ending: Ending,
     /// The end of it, where there was more than the limit.
+    #[serde(skip)]
     pub stdout: Vec<u8>,
     pub stdout_was_cut: bool,
     pub stderr: String,
@@ -48,7 +51,7 @@ pub struct Ran {
     pub seconds: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Ending {
     Exited(i32),
     Killed,
@@ -67,7 +70,10 @@ impl fmt::Display for Ending {
 
 impl Sandbox {
     pub async fn run(&self, place: &Place, launch: Launch, limit: Duration, max_bytes: usize) -> Result<Ran> {
-        finish(self.spawn(place, launch).await?, limit, max_bytes).await
+        match &place.visit {
+            Some(visit) => visit.run(place, launch, limit, max_bytes).await,
+            None => finish(self.spawn(place, launch).await?, limit, max_bytes).await,
+        }
     }
 }
 

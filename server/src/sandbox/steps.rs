@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
+use conclave_protocol::Oid;
+
 use super::{Ending, GIVEN, Launch, Place, Sandbox};
 
 const CLONE_SCRIPT: &str = include_str!("../../scripts/clone.sh");
@@ -12,8 +14,11 @@ const LIMIT: Duration = Duration::from_secs(600);
 const MAX_PACK_BYTES: usize = 512 << 20;
 
 impl Sandbox {
-    /// Returns what the step printed.
+    /// Returns what the step printed. Its first argument is a commit that it needs.
     pub async fn git(&self, place: &Place, args: &[&str], read_only: bool) -> Result<Vec<u8>> {
+        if let Some(visit) = &place.visit {
+            visit.bring(&self.mirror, &Oid(args[1].into())).await?;
+        }
         self.step(place, args, Launch { read_only, ..Launch::default() }).await
     }
 
@@ -24,11 +29,14 @@ impl Sandbox {
             return Ok(());
         }
         let paths: Vec<_> = paths.iter().map(|path| path.trim_start_matches("./").trim_end_matches('/')).collect();
-        let mounts: Vec<_> =
-            paths.iter().map(|it| (self.project.root.join(it), Path::new(GIVEN).join("copy").join(it))).collect();
-        if let Some((missing, _)) = mounts.iter().find(|(outside, _)| !outside.exists()) {
+        if let Some(missing) = paths.iter().map(|path| self.project.root.join(path)).find(|path| !path.exists()) {
             bail!("`copy` under [verify] lists {}, which does not exist", missing.display());
         }
+        if let Some(visit) = &place.visit {
+            visit.bring_files(&self.project.root, &paths).await?;
+        }
+        let mounts =
+            paths.iter().map(|path| (Path::new(".").join(path), Path::new(GIVEN).join("copy").join(path))).collect();
         self.step(place, &[&["copy"], paths.as_slice()].concat(), Launch { mounts, ..Launch::default() })
             .await
             .map(drop)

@@ -21,7 +21,8 @@ pub(super) async fn store(connection: &mut SqliteConnection, calls: &[Call]) -> 
         SELECT value ->> 'id', value ->> 'run', value ->> 'charged' IS NULL, value FROM json_each(?)";
     sqlx::query(insert).bind(Json(calls)).execute(&mut *connection).await?;
 
-    let charged = calls.iter().filter(|call| call.charged.is_some() && call.usage != Default::default());
+    let charged =
+        calls.iter().filter(|call| call.charged.is_some_and(|cost| cost > Usd(0) || call.usage != Default::default()));
     let rows = charged.map(|call| {
         let (hour, tokens) =
             (call.at.0 - call.at.0.rem_euclid(3_600_000), call.usage.prompt().saturating_add(call.usage.output));

@@ -18,6 +18,7 @@ pub fn spawn(hub: &Arc<Hub>) {
     tokio::spawn(base::run(hub.clone()));
     tokio::spawn(branches::run(hub.clone()));
     tokio::spawn(files::run(hub.clone()));
+    tokio::spawn(crate::hosts::watch_queue(hub.clone()));
     tokio::spawn(pulls::run(hub.clone()));
     tokio::spawn(pings::run(hub.clone()));
 }

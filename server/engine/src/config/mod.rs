@@ -3,6 +3,7 @@
 pub mod buddy;
 mod budget;
 mod commission;
+mod hosts;
 pub mod linchpin;
 mod notify;
 pub mod paircode;
@@ -18,6 +19,7 @@ use conclave_protocol::{Better, Caps, Margin, Metric};
 use serde::{Deserialize, Serialize};
 
 pub use self::commission::*;
+pub use self::hosts::{HERE, Host, HostKind};
 pub use self::notify::Notify;
 pub use self::parse::{ConfigError, MAX_BYTES, parse};
 pub use self::seats::Route;
@@ -49,6 +51,7 @@ pub struct Config {
     pub dean: Option<Member>,
     pub pope: Pope,
     pub compute: Compute,
+    pub hosts: BTreeMap<String, Host>,
     pub profile: Profile,
     pub delivery: Delivery,
     pub commission: Option<Commission>,
@@ -84,6 +87,7 @@ pub struct Measure {
     pub ready: Option<String>,
     /// False where a saving in the reported time need not show in the command's own.
     pub cross_check: Option<bool>,
+    pub host: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -187,6 +191,7 @@ pub struct Verify {
     /// Whether to choose a reviewer where conclave.toml names none.
     pub review: bool,
     pub timeout_min: f64,
+    pub host: String,
 }
 
 impl Default for Verify {
@@ -200,6 +205,7 @@ impl Default for Verify {
             security_critical: Vec::new(),
             review: true,
             timeout_min: 30.0,
+            host: String::new(),
         }
     }
 }
@@ -237,6 +243,7 @@ pub struct Pace {
     pub session_timeout_min: f64,
     pub stall_min: f64,
     pub lock_min: f64,
+    pub fetch_s: f64,
     pub pause_between_s: f64,
     pub backoff_s: f64,
     pub fast_exit_s: f64,
@@ -253,6 +260,7 @@ impl Default for Pace {
             session_timeout_min: 90.0,
             stall_min: 20.0,
             lock_min: 10.0,
+            fetch_s: 60.0,
             pause_between_s: 30.0,
             backoff_s: 900.0,
             fast_exit_s: 300.0,
@@ -314,6 +322,7 @@ pub struct Member {
     pub gateway: Option<bool>,
     /// In rounds, it builds only what is spelled out.
     pub cheap: bool,
+    pub host: String,
     /// What it may do as a peer in a deliberation.
     pub mode: conclave_protocol::PeerMode,
 }
@@ -405,7 +414,8 @@ impl Config {
     /// The commands whose results decide a proof. A service is the code under test, and is not among them.
     pub fn checks(&self) -> impl Iterator<Item = &String> {
         let measures = self.all_measures().map(|(_, measure)| &measure.command);
-        self.verify.gates.iter().chain(measures).chain(self.judge.iter().map(|judge| &judge.command))
+        let relayed = self.hosts.values().flat_map(|host| &host.gates);
+        self.verify.gates.iter().chain(relayed).chain(measures).chain(self.judge.iter().map(|judge| &judge.command))
     }
 
     /// Differs between two configs whose numbers cannot be compared. It is never stored.
@@ -416,6 +426,7 @@ impl Config {
                 &it.command,
                 &it.pattern,
                 &it.serve,
+                self.host_of(it),
                 it.better == Some(Better::Higher),
                 it.pattern.is_none().then(|| it.metric(name).unit),
             )
@@ -430,7 +441,15 @@ impl Config {
             self.all_measures().map(|(_, measure)| &measure.ready).collect::<Vec<_>>(),
             &verify.setup,
             &verify.copy,
-            &verify.gates,
+            (
+                &verify.gates,
+                &verify.host,
+                self.hosts
+                    .iter()
+                    .filter(|(_, it)| !it.gates.is_empty())
+                    .map(|(name, it)| (name, &it.gates))
+                    .collect::<Vec<_>>(),
+            ),
             &verify.hidden,
             &sandbox.read,
             &sandbox.env,

@@ -154,7 +154,7 @@ impl Config {
             Some(provider) => Some(format!("{} ({})", route.name, provider.base_url())),
             None => (member.runner != "custom").then(|| format!("{} outside the gateway", member.runner)),
         });
-        each.collect()
+        each.chain(self.hosts_in_use().map(|(name, _)| format!("the host {name}"))).collect()
     }
 
     /// The Cardinals whose runner is known to be able to give advice.

@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 use conclave_protocol::{Cap, DEAN, DEVILS, ENGINE, POPE};
 
 use super::parse::nearest;
-use super::{Config, Login, Measure, Member, Profile, ProviderKind, is_amount};
+use super::{Backend, Config, HERE, HostKind, Login, Measure, Member, Profile, ProviderKind, is_amount};
 use crate::{reading, scope};
 
 pub const RUNNERS: [&str; 8] = ["claude", "codex", "gemini", "opencode", "aider", "grok", "custom", "api"];
@@ -27,7 +27,9 @@ fn require(holds: bool, path: &[&str], cause: impl Into<String>, suggestion: imp
 
 pub(super) fn check(config: &Config) -> Result<(), Fault> {
     for (name, measure) in config.all_measures() {
-        check_measure(measure, &if name.is_empty() { vec!["measure"] } else { vec!["measures", name] })?;
+        let table = if name.is_empty() { vec!["measure"] } else { vec!["measures", name] };
+        check_measure(measure, &table)?;
+        check_host_name(config, measure.host.as_deref().unwrap_or_default(), &[&table[..], &["host"]].concat())?;
     }
     require(!config.measures.contains_key(""), &["measures"], "a measure has no name", "Give it one.")?;
     if let Some(judge) = &config.judge {
@@ -52,6 +54,7 @@ pub(super) fn check(config: &Config) -> Result<(), Fault> {
         "Remove this, or `kind`.",
     )?;
     check_numbers(config)?;
+    check_hosts(config)?;
     require(config.commission.is_none(), &["commission"], "unknown key `commission`", "Remove it.")?;
     let Profile { author, ratchet, ratchet_skip, .. } = &config.profile;
     let is_named = author.is_none() || config.profile.identity().is_some();
@@ -156,6 +159,51 @@ fn check_pattern(pattern: &str, at: &[&str]) -> Result<(), Fault> {
     }
 }
 
+fn check_host_name(config: &Config, name: &str, at: &[&str]) -> Result<(), Fault> {
+    let known: Vec<_> = config.hosts.keys().map(String::as_str).chain([HERE]).collect();
+    require(name.is_empty() || known.contains(&name), at, format!("there is no [hosts.{name}]"), nearest(name, &known))
+}
+
+fn check_hosts(config: &Config) -> Result<(), Fault> {
+    let compute = &config.compute;
+    let has_a_way =
+        compute.backend == Backend::Local || !compute.exec_prefix.is_empty() && !compute.remote_dir.is_empty();
+    require(has_a_way, &["compute", "backend"], "it does not say where", "Add `exec_prefix` and `remote_dir`.")?;
+    check_host_name(config, &config.verify.host, &["verify", "host"])?;
+    for (name, host) in &config.hosts {
+        let at = |key| ["hosts", name, key];
+        require(
+            is_name(name) && name != HERE,
+            &at(""),
+            format!("`{name}` cannot name a host"),
+            "Use up to 31 small letters, digits and dashes.",
+        )?;
+        require(
+            host.address.is_none() || host.exec_prefix.is_empty(),
+            &at("address"),
+            "it has an `exec_prefix` too",
+            "Remove one of the two.",
+        )?;
+        require(
+            host.kind == HostKind::Slurm || !host.has_slurm_settings(),
+            &at("kind"),
+            "it has settings that only Slurm takes",
+            "Add kind = \"slurm\".",
+        )?;
+        let is_price = host.usd_per_hour == 0.0 || is_amount(host.usd_per_hour);
+        require(is_price, &at("usd_per_hour"), "the price is out of range", "Give a number from 0 to a million.")?;
+    }
+    config.hosts_of_checks().try_for_each(|(name, host)| {
+        let has_the_data = config.verify.hidden.is_none() || host.hidden.is_some();
+        require(
+            has_the_data,
+            &["hosts", name],
+            "its checks need the hidden data",
+            "Put a copy there, and add `hidden` with its path.",
+        )
+    })
+}
+
 fn check_numbers(config: &Config) -> Result<(), Fault> {
     let pace = &config.pace;
     let amounts = [
@@ -164,6 +212,7 @@ fn check_numbers(config: &Config) -> Result<(), Fault> {
         ("loop", "stall_min", Some(pace.stall_min)),
         ("delivery", "poll_s", Some(config.delivery.poll_s)),
         ("loop", "lock_min", Some(pace.lock_min)),
+        ("loop", "fetch_s", Some(pace.fetch_s)),
     ];
     for (table, key, value) in
         Cap::ALL.map(|cap| ("budget", cap.key(), config.budget.get(cap))).into_iter().chain(amounts)
@@ -241,6 +290,7 @@ fn check_member(config: &Config, member: &Member, table: &str, index: &str, take
         format!("there is no measure `{}`", member.measure),
         format!("Add a table [measures.{}].", member.measure),
     )?;
+    check_host_name(config, &member.host, &at("host"))?;
     check_globs(&member.paths, &at("paths"))
 }
 

@@ -63,7 +63,8 @@ impl Sandbox {
     ) -> Result<Command> {
         let (root, real_home) = (&self.project.root, &self.toolchains.home);
         // Folders of their own for each launch, as several can run in one place. The links only ever lead here.
-        let (given, own) = (place.0.join("given"), place.0.join(format!("own-{}", &crate::token::new_token()[..8])));
+        let (given, own) =
+            (place.path.join("given"), place.path.join(format!("own-{}", &crate::token::new_token()[..8])));
         let (home, temporary) = (own.join("home"), own.join("tmp"));
         [&home, &temporary].into_iter().try_for_each(fs::create_dir_all)?;
         let link = |target: &Path, at: PathBuf| -> Result<()> {
@@ -98,7 +99,7 @@ impl Sandbox {
         let opens_state = read
             .iter()
             .chain(&launch.writable)
-            .find(|path| self.project.private.starts_with(path) || place.0.starts_with(path));
+            .find(|path| self.project.private.starts_with(path) || place.path.starts_with(path));
         ensure!(
             confinement == Confinement::None || opens_state.is_none(),
             "it cannot hide Conclave's state inside {}, which must be readable",

@@ -4,6 +4,7 @@
 //! word BROKEN. Each lane runs the shell script that the test gave for its next session.
 
 mod github;
+mod machines;
 mod model;
 mod processes;
 
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 
 use conclave_protocol::*;
 pub use github::GitHub;
+pub use machines::Machines;
 pub use model::Model;
 pub use processes::{is_running, marker};
 use serde_json::Value;
@@ -385,11 +387,13 @@ impl World {
     /// For what shows in no event: branches, processes and files.
     #[track_caller]
     pub fn eventually(&self, holds: impl Fn() -> bool) {
-        let started = Instant::now();
-        while !holds() {
-            assert!(started.elapsed() < Duration::from_secs(10), "it did not come to that in 10 s");
-            std::thread::sleep(Duration::from_millis(20));
-        }
+        poll(Duration::from_secs(10), holds);
+    }
+
+    /// For what takes Slurm or a timeout to come about.
+    #[track_caller]
+    pub fn patiently(&self, holds: impl Fn() -> bool) {
+        poll(PATIENCE, holds);
     }
 
     pub fn holds(&self, script: &str) -> bool {
@@ -401,6 +405,15 @@ impl Drop for World {
     fn drop(&mut self) {
         self.try_run(&["shutdown"]);
         self.server.take().map(|mut server| server.kill().and_then(|()| server.wait()));
+    }
+}
+
+#[track_caller]
+fn poll(limit: Duration, holds: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < limit, "it did not come to that in {limit:?}");
+        std::thread::sleep(limit / 500);
     }
 }
 
