@@ -4,7 +4,8 @@
 #   ./x run [FOLDER]   build, then serve FOLDER's repository (or a chooser) and open the dashboard
 #   ./x install        build, and put `conclave` in ~/.local/bin
 #   ./x test [STEP]    all that CI runs, or one step: lint, rust [FILTER], browser [FILTER]
-#   ./x bench          measure the figures of docs/figures.md
+#   ./x dist           build, and pack the binary into an archive
+#   ./x bench [NAME]   measure the figures of docs/figures.md: peer, commands, work, history, gateway, pages or soak
 #   ./x cargo ARGS...  cargo, with a toolchain that has the wasm target
 set -euo pipefail
 
@@ -33,7 +34,7 @@ lint() {
 # Tests start real agent CLIs, so they get an empty environment and no network but loopback.
 isolated() {
   env -i PATH="$PATH" HOME="$HOME" LANG=C.UTF-8 CI="${CI-}" CONCLAVE_TEST_TOOLS="$tools" \
-    SCREENSHOT="${SCREENSHOT-}" PROFILE="${PROFILE-}" \
+    SCREENSHOT="${SCREENSHOT-}" PROFILE="${PROFILE-}" KILLS="${KILLS-}" ROUNDS="${ROUNDS-}" MINUTES="${MINUTES-}" \
     CARGO_HOME="${CARGO_HOME:-$HOME/.cargo}" RUSTUP_HOME="${RUSTUP_HOME:-$HOME/.rustup}" \
     bwrap --dev-bind / / --unshare-net --unshare-uts --hostname localhost --die-with-parent -- "$@"
 }
@@ -51,6 +52,18 @@ rust_tests() {
 browser_tests() {
   cargo build --locked --workspace
   PROFILE=debug isolated npm --prefix end2end test -- "$@"
+}
+
+bench() {
+  local program
+  cd "$here"
+  need_rust
+  need_test_tools
+  need_peers
+  program=$(cargo bench --locked --bench figures --no-run --message-format=json-render-diagnostics |
+    sed -n 's/.*"kind":\["bench"\].*"executable":"\([^"]*\)".*/\1/p')
+  [[ ${1-} == pages ]] || isolated "$program" "$@" </dev/null
+  [[ ${1-pages} != pages ]] || PROFILE=release isolated npm --prefix end2end test -- --project desktop
 }
 
 run_tests() {
@@ -83,11 +96,13 @@ install)
   ;;
 test) run_tests "${@:2}" ;;
 bench)
-  cd "$here"
-  need_rust
-  need_test_tools
-  cargo bench --locked --bench figures
-  PROFILE=release isolated npm --prefix end2end test -- --project desktop
+  bench "${@:2}"
+  ;;
+dist)
+  build_release
+  archive=$here/target/conclave-$("$here/target/release/conclave" --version | cut -d' ' -f2)-$(uname -s -m | tr 'A-Z ' 'a-z-').tar.gz
+  tar -czf "$archive" --owner=0 --group=0 -C "$here/target/release" conclave -C "$here" LICENSE -C server conclave.service
+  echo "$archive"
   ;;
 cargo)
   need_rust

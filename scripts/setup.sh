@@ -82,7 +82,8 @@ own_or_condas() {
 
 need_test_tools() {
   need_packages git:git git-lfs:git-lfs bwrap:bubblewrap cc:build-essential chromium:chromium \
-    shellcheck:shellcheck npm:npm python3:python3-venv ssh-keygen:openssh-client curl:curl openssl:openssl make:make script:bsdutils
+    shellcheck:shellcheck npm:npm python3:python3-venv ssh-keygen:openssh-client curl:curl openssl:openssl make:make script:bsdutils \
+    faketime:faketime
   PATH=$PATH:/usr/sbin need_packages ip:iproute2 sshd:openssh-server munged:munge slurmctld:slurmctld slurmd:slurmd srun:slurm-client
   provide "$tools/python" python_packages "$tools/python" ruff==0.17.8 mypy==2.5.0 openapi-spec-validator==0.9.0
   provide "$tools/packaging-24.2" python_source "$tools/packaging-24.2" packaging==24.2
@@ -98,4 +99,16 @@ need_test_tools() {
   own_or_condas nginx 1.31.1
   provide "$tools/gh" conda_packages "$tools/gh" gh=2.102.0 || own_or_condas gh 2.102.0
   provide "$here/end2end/node_modules" browser_packages "$here/end2end" "$(cksum <"$here/end2end/package-lock.json")"
+}
+
+vibe_kanban() {
+  mkdir "$1"
+  (cd "$1" && tar -xzf "$(npm pack --silent "vibe-kanban@$2")" && unzip -q package/dist/linux-x64/vibe-kanban.zip && rm -r package ./*.tgz)
+  chmod +x "$1/vibe-kanban"
+}
+
+need_peers() {
+  need_packages unzip:unzip
+  provide "$tools/peer" vibe_kanban "$tools/peer" 0.0.71
+  provide "$tools/paircode" python_packages "$tools/paircode" paircode==0.7.1
 }

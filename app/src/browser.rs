@@ -27,6 +27,11 @@ pub fn utc_offset_s() -> i32 {
     -60 * js_sys::Date::new_0().get_timezone_offset() as i32
 }
 
+/// With the browser's own parser, which keeps a second one out of the wasm.
+pub fn parse<T: DeserializeOwned>(json: &str) -> Option<T> {
+    serde_wasm_bindgen::from_value(js_sys::JSON::parse(json).ok()?).ok()
+}
+
 pub fn storage() -> Option<web_sys::Storage> {
     window().local_storage().ok().flatten()
 }
@@ -82,10 +87,10 @@ impl<T: DeserializeOwned + 'static> Feed<T> {
                 }
                 heard_at.set(now());
                 (self.on_link)(true);
-                match serde_json::from_str(&event.data().as_string().unwrap_or_default()) {
-                    Ok(message) => (self.on_message)(message),
+                match parse(&event.data().as_string().unwrap_or_default()) {
+                    Some(message) => (self.on_message)(message),
                     // The server is a newer version than this page.
-                    Err(_) => drop(location().reload()),
+                    None => drop(location().reload()),
                 }
             })
         };
@@ -109,7 +114,7 @@ async fn fetch(path: &str, request: RequestInit) -> Result<String, String> {
     };
     match send.await {
         Ok((true, body)) => Ok(body),
-        Ok((false, body)) => Err(serde_json::from_str::<Problem>(&body).map_or(body, |problem| problem.error)),
+        Ok((false, body)) => Err(parse::<Problem>(&body).map_or(body, |problem| problem.error)),
         Err(_) => Err(UNREACHABLE.into()),
     }
 }
@@ -117,7 +122,7 @@ async fn fetch(path: &str, request: RequestInit) -> Result<String, String> {
 pub fn get<T: DeserializeOwned>(path: String, then: impl FnOnce(Result<T, String>) + 'static) {
     spawn_local(async move {
         let body = fetch(&path, RequestInit::new()).await;
-        then(body.and_then(|body| serde_json::from_str(&body).map_err(|error| error.to_string())));
+        then(body.and_then(|body| parse(&body).ok_or("The reply cannot be read. Reload the page.".into())));
     });
 }
 

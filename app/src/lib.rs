@@ -141,7 +141,8 @@ pub fn render(boot: Boot) -> String {
 #[cfg(feature = "hydrate")]
 #[wasm_bindgen::prelude::wasm_bindgen]
 pub fn hydrate(boot: &str) -> Result<(), wasm_bindgen::JsError> {
-    let boot: Boot = serde_json::from_str(boot)?;
+    let boot: Boot =
+        browser::parse(boot).ok_or_else(|| wasm_bindgen::JsError::new("the page's data cannot be read"))?;
     leptos::mount::hydrate_body(move || pages::page(boot));
     Ok(())
 }

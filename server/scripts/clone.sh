@@ -6,6 +6,7 @@
 #   copy PATH...                 copy in the user's ignored files, and keep them out of commits
 #   save KNOWN BRANCH all|FILE...  commit what is uncommitted: all of it, or tracked files and FILE...; then send
 #   send KNOWN BRANCH            print HEAD's id on a line, then a pack of its objects that KNOWN lacks
+#   tidy                         delete the ignored files, and print HEAD's id if there is nothing else
 set -euo pipefail
 
 git() { command git -c core.hooksPath=/dev/null -c core.fsmonitor=false -c gc.auto=0 "$@"; }
@@ -119,7 +120,14 @@ send() {
   printf '%s\n^%s\n' "$head" "$1" | git pack-objects --quiet --revs --local --stdout
 }
 
+tidy() {
+  attach
+  git clean --quiet -fdX
+  [[ -n $(git status --porcelain --ignored)$(git rev-list --all --not HEAD) ]] || git rev-parse HEAD
+}
+
 case $1 in
+tidy) tidy ;;
 checkout) checkout "${@:2}" ;;
 disarmed) disarmed "${@:2}" ;;
 copy) copy "${@:2}" ;;

@@ -12,6 +12,8 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::project::{self, Project};
 
+const MAX_LOG_BYTES: u64 = 10 << 20;
+
 /// How to reach a running server as the Pope.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Address {
@@ -93,6 +95,9 @@ impl Home {
         }
         self.create()?;
         let log_path = self.folder.join("server.log");
+        if log_path.metadata().is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
+            fs::rename(&log_path, log_path.with_added_extension("old"))?;
+        }
         let log = File::options().create(true).append(true).open(&log_path)?;
         let logged_before = log.metadata()?.len() as usize;
         let mut server = tokio::process::Command::new(std::env::current_exe()?);

@@ -2,20 +2,22 @@
 //! answers and publishes.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use axum::extract::ws::Utf8Bytes;
 use conclave_engine::{Command, Refusal, Reply, State};
-use conclave_protocol::Update;
+use conclave_protocol::{Time, Update};
 use tokio::sync::{broadcast, mpsc, oneshot, watch};
 
 use crate::clock;
-use crate::store::Store;
+use crate::store::{self, Store};
 
 const BATCH: usize = 256;
 /// A timer does not run while a laptop sleeps, so the wall clock is looked at this often at least.
 const LONGEST_WAIT_S: f64 = 30.0;
+const LEAST_JUMP_S: f64 = 60.0;
 const RETRY: Duration = Duration::from_secs(1);
 
 type Request = (Command, oneshot::Sender<Result<Reply>>);
@@ -32,18 +34,20 @@ pub struct Engine {
     requests: mpsc::Sender<Request>,
     state: watch::Receiver<Arc<State>>,
     updates: broadcast::Sender<Published>,
+    is_failing: Arc<AtomicBool>,
 }
 
 impl Engine {
     pub async fn start(store: Store) -> Result<Self> {
-        let (saved, seq) = store.load().await?;
+        let (saved, seq) = store.load().await.map_err(store::explain)?;
         let (requests, inbox) = mpsc::channel(4 * BATCH);
         let (saved, state) = watch::channel(Arc::new(saved));
         let updates = broadcast::Sender::new(BATCH);
-        let mut writer = Writer { store, seq, saved, updates: updates.clone() };
+        let mut writer = Writer { store, seq, saved, updates: updates.clone(), clocks: (Instant::now(), clock::now()) };
         writer.write(vec![Command::Restarted]).await?;
-        tokio::spawn(writer.run(inbox));
-        Ok(Self { requests, state, updates })
+        let is_failing = Arc::<AtomicBool>::default();
+        tokio::spawn(writer.run(inbox, is_failing.clone()));
+        Ok(Self { requests, state, updates, is_failing })
     }
 
     /// The error is a [`Refusal`], or says why nothing was stored.
@@ -58,6 +62,11 @@ impl Engine {
         while self.send(command.clone()).await.is_err_and(|error| !error.is::<Refusal>()) {
             tokio::time::sleep(RETRY).await;
         }
+    }
+
+    /// Whether it runs, and its last write went well.
+    pub fn is_well(&self) -> bool {
+        !self.requests.is_closed() && !self.is_failing.load(Ordering::Relaxed)
     }
 
     /// The last stored state.
@@ -93,10 +102,12 @@ struct Writer {
     seq: i64,
     saved: watch::Sender<Arc<State>>,
     updates: broadcast::Sender<Published>,
+    /// At the last write. The first stands still while the machine sleeps.
+    clocks: (Instant, Time),
 }
 
 impl Writer {
-    async fn run(mut self, mut inbox: mpsc::Receiver<Request>) {
+    async fn run(mut self, mut inbox: mpsc::Receiver<Request>, is_failing: Arc<AtomicBool>) {
         loop {
             let wakeup = self.saved.borrow().next_wakeup();
             let wait = wakeup.map_or(0.0, |at| at.seconds_since(clock::now()).clamp(0.001, LONGEST_WAIT_S));
@@ -108,7 +119,9 @@ impl Writer {
                 }
             }
             let (commands, answers): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
-            match self.write(commands).await {
+            let written = self.write(commands).await.map_err(store::explain);
+            is_failing.store(written.is_err(), Ordering::Relaxed);
+            match written {
                 Ok(decisions) => {
                     for (answer, decision) in answers.into_iter().zip(decisions) {
                         answer.send(decision.map_err(Into::into)).ok();
@@ -131,11 +144,17 @@ impl Writer {
     async fn write(&mut self, commands: Vec<Command>) -> Result<Vec<Result<Reply, Refusal>>> {
         let saved = self.saved.borrow().clone();
         let mut state = State::clone(&saved);
-        let decisions = commands.into_iter().map(|command| state.apply(command, clock::now())).collect();
+        let (instant, now) = (Instant::now(), clock::now());
+        let jump = now.seconds_since(self.clocks.1) - (instant - self.clocks.0).as_secs_f64();
+        if jump.abs() > LEAST_JUMP_S {
+            state.apply(Command::ClockJumped(jump), now)?;
+        }
+        let decisions = commands.into_iter().map(|command| state.apply(command, now)).collect();
         let changes = state.take_changes(&saved);
         if !changes.is_empty() {
             self.store.commit(&changes, self.seq).await?;
         }
+        self.clocks = (instant, now);
         self.saved.send_replace(Arc::new(state));
         if !changes.events.is_empty() {
             self.seq += changes.events.len() as i64;

@@ -9,6 +9,11 @@ use tokio::sync::OwnedMutexGuard;
 /// The one that every measurement holds.
 pub const BENCH: &str = "bench";
 
+/// Held by whoever uses a lane's clone. No command line can name it.
+pub fn of_clone(lane: &str) -> String {
+    format!("\0{lane}")
+}
+
 #[derive(Default)]
 pub struct Locks(Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>);
 

@@ -64,6 +64,7 @@ pub async fn run(
     tokio::spawn(axum::serve(socket, router).into_future());
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     home.announce(&address)?;
+    tracing::info!(url = address.url, version = env!("CARGO_PKG_VERSION"), "listening");
     listening(&access);
 
     tokio::select! {

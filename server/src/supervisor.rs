@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use conclave_engine::{Command, Finding, Job, State};
@@ -64,7 +64,7 @@ async fn work(hub: Arc<Hub>, state: Arc<State>, job: Job) {
     if let Job::Session(session) = job {
         return agents::run_session(&hub, session).await;
     }
-    let mut wait = Duration::from_secs(1);
+    let (mut wait, started) = (Duration::from_secs(1), Instant::now());
     let finding = loop {
         match caught(attempt(&hub, &state, &job)).await {
             // It begins again, so that no measurement has runs from two machines. The Pope is waiting for a baseline.
@@ -78,6 +78,8 @@ async fn work(hub: Arc<Hub>, state: Arc<State>, job: Job) {
             finding => break finding,
         }
     };
+    let error = finding.as_ref().err().map(|error| format!("{error:#}"));
+    tracing::info!(?job, seconds = started.elapsed().as_secs_f64(), error, "job ended");
     let finding = finding.unwrap_or_else(|error| match (error.downcast_ref(), error.downcast_ref()) {
         (Some(BaseFails(check)), _) => Finding::BaseFails(check.clone()),
         (_, Some(Failed(check))) => Finding::Trouble(check.clone()),

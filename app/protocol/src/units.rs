@@ -55,6 +55,7 @@ pub struct Trees {
 
 /// Milliseconds since the Unix epoch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", serde(from = "f64"))]
 pub struct Time(pub i64);
 
 impl Time {
@@ -78,6 +79,7 @@ impl Time {
 
 /// Billionths of a dollar, so that sums of token prices are exact.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", serde(from = "f64"))]
 pub struct Usd(pub u64);
 
 impl Usd {
@@ -118,5 +120,18 @@ impl fmt::Display for Usd {
             1..5_000_000 => f.write_str("<$0.01"),
             _ => write!(f, "${:.2}", self.dollars()),
         }
+    }
+}
+
+// A browser has only floats, and a provider or an agent can name an amount or a time too large for one to be whole.
+impl From<f64> for Time {
+    fn from(milliseconds: f64) -> Self {
+        Self(milliseconds as i64)
+    }
+}
+
+impl From<f64> for Usd {
+    fn from(billionths: f64) -> Self {
+        Self(billionths as u64)
     }
 }

@@ -13,7 +13,7 @@ pub fn page(session: Session, first: TranscriptPage, later: Option<bool>) -> Any
         Task::Dean(_) | Task::Plan(_) => ("dean".into(), "Its answer"),
         Task::Round(_) | Task::Audit(_) => ("work".into(), "Its round"),
         Task::Fault(win, _) => (format!("wins/{win}"), "The win that it breaks"),
-        Task::Deliberate | Task::Draft => ("A deliberation".into(), "drive".into()),
+        Task::Deliberate | Task::Draft => ("drive".into(), "Its deliberation"),
         Task::Ping | Task::Checks => ("doctor".into(), "The seats"),
     };
     let end = session.end.map(|end| format!(" · {} · {}", end.outcome.describe(), session.spent));

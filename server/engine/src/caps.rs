@@ -66,7 +66,11 @@ impl State {
         let today = &mut self.run.today;
         if self.run.phase != Phase::Empty && today.began != self.now.day() {
             let began = self.now.day();
-            *today = Day { began, working_since: today.working_since.map(|_| began), ..Day::default() };
+            *today = Day {
+                began,
+                working_since: today.working_since.map(|since| since.max(began).min(self.now)),
+                ..Day::default()
+            };
         }
     }
 

@@ -281,6 +281,8 @@ pub enum Command {
     /// The server has started: nothing that the last one launched is alive.
     Restarted,
     ShuttingDown,
+    /// By this many seconds.
+    ClockJumped(f64),
     Tick,
 }
 
@@ -401,6 +403,9 @@ pub type Decision = Result<Reply, Refusal>;
 impl State {
     pub fn apply(&mut self, command: Command, now: Time) -> Decision {
         self.now = now;
+        if let Command::ClockJumped(seconds) = command {
+            self.clock_jumped(seconds);
+        }
         self.turn_the_day();
         let decision = self.decide(command);
         self.advance();
@@ -486,7 +491,7 @@ impl State {
                 self.shutting_down = true;
                 self.stop_sessions(Stop::Restart, |_| true);
             }
-            Command::Tick => {}
+            Command::Tick | Command::ClockJumped(_) => {}
         }
         Ok(Reply::Done)
     }

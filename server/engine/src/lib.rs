@@ -8,6 +8,7 @@ pub mod batch;
 mod board;
 mod caps;
 pub mod choices;
+mod clock;
 mod command;
 pub mod config;
 mod dean;

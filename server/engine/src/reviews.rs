@@ -46,7 +46,8 @@ impl State {
             match self.review(&subject, focus) {
                 Progress::Waiting => return,
                 Progress::Begun(review) => {
-                    return drop(self.wins.entry(win.id).and_modify(|win| win.reviews.push(*review)));
+                    self.wins.entry(win.id).and_modify(|win| win.reviews.push(*review));
+                    return;
                 }
                 Progress::Done(check, missing) => {
                     checks.push(check);

@@ -28,6 +28,10 @@ const SETTLING: Duration = Duration::from_secs(1);
 pub async fn run_session(hub: &Hub, id: SessionId) {
     let state = hub.engine.state();
     let Some(session) = state.session(id) else { return };
+    let _its_clone = match session.task {
+        Task::Work => Some(hub.locks.take(&crate::locks::of_clone(&session.seat.name)).await),
+        _ => None,
+    };
     let member = state.config.member_in(&session.seat);
     let upstream = member.and_then(|member| Upstream::for_member(&hub.project, &state.config, &member).ok()).flatten();
     let pass = hub.seats.admit(session, upstream);
@@ -68,6 +72,8 @@ pub async fn run_session(hub: &Hub, id: SessionId) {
     if let Ok(transcript) = &transcript {
         transcript.add(EntryKind::Note, &format!("Session {} {}", session.number, report.conclusion(stop).describe()));
     }
+    let (seat, role, outcome) = (&session.seat.name, session.task.role(), report.conclusion(stop).describe());
+    tracing::info!(session = id.0, seat, role, outcome, "session ended");
     hub.engine.report(Command::SessionEnded { session: id, report }).await;
 }
 

@@ -342,6 +342,10 @@ pub enum Command {
         #[arg(long, value_name = "NAME", env = "CONCLAVE_NAME")]
         from: Option<String>,
     },
+    /// Copy every run, commit and transcript to a new folder. The server may be running
+    Backup { folder: PathBuf },
+    /// Put a backup in the place of this repository's state, which is set aside
+    Restore { folder: PathBuf },
     /// Run the server in the foreground
     Serve(server::Args),
     /// Stop the server. The run goes on when it is started again

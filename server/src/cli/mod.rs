@@ -1,6 +1,7 @@
 //! The command line.
 
 mod advise;
+mod backup;
 mod commands;
 mod dean;
 mod drive;
@@ -101,6 +102,8 @@ async fn perform(command: Command) -> Result<()> {
         Command::Stage { stage, rounds, seats } => drive::stage(stage, rounds, seats).await,
         Command::Seal { stage } => drive::seal(stage).await,
         Command::Handshake { write } => drive::handshake(write).await,
+        Command::Backup { folder } => backup::backup(&folder).await,
+        Command::Restore { folder } => backup::restore(&folder).await,
         Command::Mcp => mcp::serve().await,
         Command::Install { force } => install::install(force),
         Command::Uninstall => install::uninstall(),

@@ -22,6 +22,9 @@ pub struct Args {
     /// Open the dashboard, logged in
     #[arg(long)]
     open: bool,
+    /// Log to standard error as lines of JSON
+    #[arg(long)]
+    log_json: bool,
     #[arg(long, hide = true)]
     detach: bool,
 }
@@ -61,11 +64,19 @@ async fn find() -> Result<(Home, Option<Project>)> {
     Ok((project.as_ref().map_or_else(Home::of_chooser, |project| Ok(Home::of(project)))?, project))
 }
 
-pub async fn serve(Args { port, origin, listen, open, detach }: Args) -> Result<()> {
+pub async fn serve(Args { port, origin, listen, open, log_json, detach }: Args) -> Result<()> {
     if detach {
         rustix::process::setsid()?;
     }
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(tracing::Level::INFO).init();
+    let logs = tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false)
+        .with_max_level(tracing::Level::INFO);
+    if log_json {
+        logs.json().flatten_event(true).init()
+    } else {
+        logs.init()
+    }
     let (home, project) = find().await?;
     if open && let Some(address) = home.running() {
         browse(&Client::new(address)?.login_link().await?);

@@ -8,6 +8,9 @@ use tokio::process::Command;
 use super::{GIVEN, Launch, Network, Place, Sandbox, gpus, toolchains};
 use crate::project::Project;
 
+/// `--die-with-parent` misses a server that dies as the sandbox starts. Writing to it then fails, and nothing runs.
+const KNOCK: &str = r#"echo && exec "$@""#;
+
 impl Sandbox {
     /// Later mounts cover earlier ones, so the order is from the widest to the most private.
     pub(super) fn bubblewrap(&self, place: &Place, launch: &Launch) -> Result<Command> {
@@ -43,7 +46,7 @@ impl Sandbox {
         if !git_dir.starts_with(root) {
             command.arg("--tmpfs").arg(git_dir);
         }
-        command.arg("--chdir").arg(root).args(["--remount-ro", "/", "--"]);
+        command.arg("--chdir").arg(root).args(["--remount-ro", "/", "--", "/bin/sh", "-c", KNOCK, "sh"]);
         if launch.network == Network::Engine {
             command.args(["conclave", "bridge", &self.engine.0.to_string(), "--"]);
         }

@@ -230,7 +230,7 @@ impl Sandbox {
         command.env_clear().envs(environment);
         let child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn()?;
-        Ok(Confined { child, leads_a_group: confinement == Confinement::Bubblewrap })
+        Ok(Confined { child, is_bubblewrap: confinement == Confinement::Bubblewrap })
     }
 
     fn environment(&self) -> BTreeMap<String, OsString> {

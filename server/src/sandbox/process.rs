@@ -9,7 +9,7 @@ use conclave_protocol::show;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
-use tokio::process::Child;
+use tokio::process::{Child, ChildStderr, ChildStdout};
 
 use super::{Launch, Place, Sandbox};
 
@@ -19,13 +19,27 @@ const STDERR_BYTES: usize = 4096;
 /// they share a process group, so that is what is killed.
 pub struct Confined {
     pub child: Child,
-    pub(super) leads_a_group: bool,
+    pub(super) is_bubblewrap: bool,
 }
 
 impl Confined {
+    /// Its output, after the byte that bubblewrap's command knocks with, and its errors.
+    pub fn pipes(&mut self) -> Result<(impl Future<Output = ChildStdout> + use<>, ChildStderr)> {
+        let (mut stdout, stderr) =
+            self.child.stdout.take().zip(self.child.stderr.take()).context("the sandbox has no output")?;
+        let knocks = self.is_bubblewrap;
+        let after_the_knock = async move {
+            if knocks {
+                stdout.read_u8().await.ok();
+            }
+            stdout
+        };
+        Ok((after_the_knock, stderr))
+    }
+
     pub fn kill(&mut self) {
         // There is no id once it has been waited for, so this is never another process's.
-        if let Some(group) = self.child.id().and_then(|id| Pid::from_raw(id as i32)).filter(|_| self.leads_a_group) {
+        if let Some(group) = self.child.id().and_then(|id| Pid::from_raw(id as i32)).filter(|_| self.is_bubblewrap) {
             kill_process_group(group, Signal::KILL).ok();
         }
         self.child.start_kill().ok();
@@ -79,8 +93,7 @@ impl Sandbox {
 
 pub(super) async fn finish(mut process: Confined, limit: Duration, max_bytes: usize) -> Result<Ran> {
     let started = Instant::now();
-    let (stdout, stderr) =
-        process.child.stdout.take().zip(process.child.stderr.take()).context("the sandbox has no output")?;
+    let (stdout, stderr) = process.pipes()?;
     let wait = async {
         let ending = match tokio::time::timeout(limit, process.child.wait()).await {
             Ok(status) => status?.code().map_or(Ending::Killed, Ending::Exited),
@@ -97,7 +110,7 @@ pub(super) async fn finish(mut process: Confined, limit: Duration, max_bytes: us
         Ok((first, String::from_utf8_lossy(&tail(stderr, STDERR_BYTES).await?.0).into_owned()))
     };
     let ((ending, seconds), (stdout, stdout_was_cut), (first_stderr_s, stderr)) =
-        tokio::try_join!(wait, tail(stdout, max_bytes), complaints)?;
+        tokio::try_join!(wait, async { tail(stdout.await, max_bytes).await }, complaints)?;
     Ok(Ran { ending, stdout, stdout_was_cut, stderr, first_stderr_s, seconds })
 }
 

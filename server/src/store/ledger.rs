@@ -65,7 +65,7 @@ impl Store {
                     tokens: 0,
                 });
                 share.usd += Usd(row.4 as u64);
-                (share.calls, share.tokens) = (share.calls + row.5 as u64, share.tokens + row.6 as u64);
+                (share.calls, share.tokens) = (share.calls + row.5 as u64, (share.tokens + row.6 as u64).min(1 << 50));
             }
             let mut shares: Vec<_> = shares.into_values().collect();
             shares.sort_by_key(|share| std::cmp::Reverse(share.usd));

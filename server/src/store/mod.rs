@@ -7,7 +7,7 @@ mod settings;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use conclave_engine::{Call, Changes, State};
 use conclave_protocol::{Event, Section, Task};
 use sqlx::SqlitePool;
@@ -19,6 +19,20 @@ pub use self::settings::{LOGIN_DAYS, Setting};
 pub const FILE: &str = "conclave.db";
 
 static MIGRATIONS: sqlx::migrate::Migrator = sqlx::migrate!("../migrations");
+
+/// Adds what to do about an error of SQLite's.
+pub fn explain(error: anyhow::Error) -> anyhow::Error {
+    let code = error
+        .chain()
+        .find_map(|cause| cause.downcast_ref::<sqlx::Error>()?.as_database_error()?.code()?.parse::<u32>().ok());
+    match code.map(|code| code & 0xff) {
+        Some(5 | 6) => error.context("another program has it locked; close that"),
+        Some(10 | 13) => error.context("the disk is full or failing; make room, and the run goes on"),
+        Some(11 | 26) => error
+            .context("it is damaged, and has been left as it is; `conclave restore FOLDER` puts a backup in its place"),
+        _ => error,
+    }
+}
 
 #[derive(Clone)]
 pub struct Store {
@@ -35,9 +49,19 @@ impl Store {
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full);
         let pool = |size| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
-        let cannot = || format!("cannot open the database {}", path.display());
-        let writer = pool(1).connect_with(options.clone()).await.with_context(cannot)?;
-        MIGRATIONS.run(&writer).await.with_context(cannot)?;
+        let opened = async {
+            let writer = pool(1).connect_with(options.clone()).await?;
+            let version = sqlx::query_scalar("SELECT max(version) FROM _sqlx_migrations").fetch_one(&writer).await;
+            let (version, known): (i64, _) = (version.unwrap_or(0), MIGRATIONS.iter().map(|it| it.version).max());
+            ensure!(
+                Some(version) <= known,
+                "a newer Conclave has written it, in format {version}. Install that version"
+            );
+            MIGRATIONS.run(&writer).await?;
+            Ok(writer)
+        };
+        let writer =
+            opened.await.map_err(explain).with_context(|| format!("cannot open the database {}", path.display()))?;
         Ok(Self { writer, readers: pool(4).connect_lazy_with(options.read_only(true)) })
     }
 
@@ -49,6 +73,23 @@ impl Store {
         let pool = SqlitePoolOptions::new().max_connections(1).connect("sqlite::memory:").await?;
         MIGRATIONS.run(&pool).await?;
         Ok(Self { writer: pool.clone(), readers: pool })
+    }
+
+    /// A whole copy of one moment, while others go on writing.
+    pub async fn copy_to(&self, folder: &Path) -> Result<()> {
+        let copy = sqlx::query("VACUUM INTO ?").bind(folder.join(FILE).to_string_lossy().into_owned());
+        Ok(copy.execute(&self.writer).await.map(drop)?)
+    }
+
+    pub async fn require_sound(&self) -> Result<()> {
+        let found: String = sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(&self.writer).await?;
+        ensure!(found == "ok", "its database is damaged: {found}");
+        self.load().await.map(drop)
+    }
+
+    pub async fn close(self) {
+        self.readers.close().await;
+        self.writer.close().await;
     }
 
     /// The state as the last server left it, and the number of its last event.

@@ -3,6 +3,7 @@
 mod awake;
 pub mod base;
 pub mod branches;
+mod disk;
 pub mod files;
 mod github;
 pub mod pings;
@@ -19,6 +20,7 @@ pub fn spawn(hub: &Arc<Hub>) {
     tokio::spawn(branches::run(hub.clone()));
     tokio::spawn(files::run(hub.clone()));
     tokio::spawn(crate::hosts::watch_queue(hub.clone()));
+    tokio::spawn(disk::run(hub.clone()));
     tokio::spawn(pulls::run(hub.clone()));
     tokio::spawn(pings::run(hub.clone()));
 }

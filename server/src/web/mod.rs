@@ -21,8 +21,10 @@ mod work;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::DefaultBodyLimit;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
+use axum::routing::get;
 use tower_http::compression::{CompressionLayer, CompressionLevel};
 
 pub use self::access::Access;
@@ -57,6 +59,7 @@ pub fn router(access: Arc<Access>, hub: Option<Arc<Hub>>) -> Router {
         .layer(from_fn_with_state((access.clone(), hub.clone()), access::require_login))
         .merge(access::public_routes().with_state(access.clone()))
         .merge(assets::public_routes())
+        .route("/healthz", get(health).with_state(hub.clone()))
         .layer(axum::middleware::from_fn(failure::present))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest));
@@ -65,4 +68,12 @@ pub fn router(access: Arc<Access>, hub: Option<Arc<Hub>>) -> Router {
     }
     // Round the router, since the guard may change the path.
     Router::new().fallback_service(router).layer(from_fn_with_state(access, access::guard))
+}
+
+/// It needs no login, and so says no more than this.
+async fn health(State(hub): State<Option<Arc<Hub>>>) -> (StatusCode, &'static str) {
+    match hub.is_none_or(|hub| hub.engine.is_well()) {
+        true => (StatusCode::OK, "ok\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "The last write to the database failed."),
+    }
 }

@@ -165,11 +165,12 @@ fn a_kernel_race_runs_wholly_on_the_box_and_is_steered_from_here() {
         "[compute]\nbackend = 'remote'\nexec_prefix = ['ssh', 'box']\nremote_dir = '~/the race'\nlocks = ['gpu']",
     );
     for (lane, name) in [("b", "moe"), ("c", "proj")] {
-        world.set(&format!("measures.{name}"), &format!("command = 'cat src/{lane}'\npattern = 'cost (.*)'"));
+        world.write(&format!("{name}.sh"), &format!("cat src/{lane}"));
+        world.set(&format!("measures.{name}"), &format!("command = 'bash {name}.sh'\npattern = 'cost (.*)'"));
         world.set_lane(lane, &format!("measure = '{name}'"));
     }
     world.set("judge", "command = 'bash bench.sh'\npattern = 'score=(.*)'\nper_day = 1");
-    world.sh("git commit -qam Race; git clone -q . '../../machines/box/the race'; rm ../../machines/box/.profile");
+    world.sh("git add -A; git commit -qm Race; cp -r . '../../machines/box/the race'; rm ../../machines/box/.profile");
     let status = |holds: &dyn Fn(&serde_json::Value) -> bool| world.patiently(|| holds(&world.status()));
     world.script("c", "conclave lock gpu -- bash bench.sh; echo tile > kernel; cost c 10 5; offer Proj; conclave handoff a kernel Faster");
     world.script("b", "conclave lock gpu -- bash bench.sh; cost b 20 15; offer Moe");

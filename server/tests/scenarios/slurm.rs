@@ -53,8 +53,8 @@ fn a_cancelled_job_is_lost_with_slurms_reason_and_the_lane_goes_on() {
 #[test]
 fn a_dead_node_loses_no_commit_and_the_lane_goes_on_on_the_other() {
     let (world, marker) = (World::new(), marker());
-    let mut cluster = lane_on_the_cluster(&world, &marker);
-    cluster.kill(&world.sh("squeue -ho %N"));
+    let cluster = lane_on_the_cluster(&world, &marker);
+    cluster.kill(&world, &world.sh("squeue -ho %N"));
     world.until(|it| it.run.stack.len() == 1);
     world.patiently(|| !is_running(&marker));
 }

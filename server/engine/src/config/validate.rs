@@ -213,6 +213,7 @@ fn check_numbers(config: &Config) -> Result<(), Fault> {
         ("delivery", "poll_s", Some(config.delivery.poll_s)),
         ("loop", "lock_min", Some(pace.lock_min)),
         ("loop", "fetch_s", Some(pace.fetch_s)),
+        ("loop", "keep_gb", Some(pace.keep_gb)),
     ];
     for (table, key, value) in
         Cap::ALL.map(|cap| ("budget", cap.key(), config.budget.get(cap))).into_iter().chain(amounts)

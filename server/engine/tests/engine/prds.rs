@@ -1,7 +1,7 @@
 use conclave_engine::batch::{self, Batch};
 use conclave_engine::prd;
 
-const PRD: &str = "# PRD-7: Export
+pub const PRD: &str = "# PRD-7: Export
 
 **Status:** Ready
 **Depends on:** PRD-5 and [search](./search.md). Blocks PRD-9.

@@ -27,10 +27,15 @@ impl Machines {
         fs::create_dir_all(own.join(".local/bin")).unwrap();
         std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_conclave"), own.join(".local/bin/conclave")).ok();
         fs::write(own.join(".profile"), format!("echo Welcome to {name}\n")).unwrap();
-        let script = format!("cd /; mount --bind {} {}; exec /usr/sbin/{command}", own.display(), home.display());
+        let script = format!(
+            "cd /; mount --bind {} {}; /usr/sbin/{command} & wait; sleep infinity",
+            own.display(),
+            home.display()
+        );
         let log = fs::File::create(own.with_extension("log")).unwrap();
         let mut daemon = world.command("/usr/bin/unshare");
-        daemon.args(["--mount", "sh", "-c", &script]).stdout(Stdio::null()).stderr(log);
+        // With processes of its own, which all end when it does.
+        daemon.args(["--pid", "--mount-proc", "--kill-child", "sh", "-c", &script]).stdout(Stdio::null()).stderr(log);
         self.daemons.push((name.into(), daemon.spawn().unwrap()));
     }
 
@@ -95,10 +100,10 @@ impl Machines {
         machines
     }
 
-    pub fn kill(&mut self, name: &str) {
-        for (_, daemon) in self.daemons.iter_mut().filter(|(own, _)| own == name) {
-            daemon.kill().and_then(|()| daemon.wait()).unwrap();
-        }
+    /// Only its daemon, and not what that has started.
+    pub fn kill(&self, world: &World, name: &str) {
+        let machine = self.daemons.iter().find(|(own, _)| own == name).unwrap().1.id();
+        world.sh(&format!("first_child() {{ cut -d' ' -f1 /proc/$1/task/$1/children; }}; kill -9 $(first_child $(first_child {machine}))"));
     }
 }
 

@@ -210,6 +210,7 @@ impl World {
             .arg("serve")
             .args(args)
             .stdout(Stdio::piped())
+            .stderr(fs::File::create(self.path("server.log")).unwrap())
             .spawn()
             .unwrap();
         let mut line = String::new();

@@ -1,16 +1,16 @@
-//! The figures of docs/figures.md, each measured in turn with its baseline, on the release binary.
+//! What the gateway adds to a model call.
 
 use std::net::Ipv4Addr;
-use std::path::Path;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use axum::body::Body;
 use axum::serve::ListenerExt;
 use futures_util::future::try_join_all;
 use futures_util::{StreamExt, stream};
-use serde_json::{Value, json};
+use serde_json::json;
+
+use crate::rig::Rig;
 
 const STREAMS: usize = 50;
 const CALLS_A_STREAM: usize = 20;
@@ -18,46 +18,20 @@ const ROUNDS: usize = 5;
 const PIECES: u32 = 10;
 const REPLY_TIME: Duration = Duration::from_millis(100);
 
-#[tokio::main]
-async fn main() -> Result<()> {
-    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-    let (provider, repo) = (start_provider().await?, folder.path());
-    let config = format!(
-        r#"conclave.goal = "Measure"
-           budget.usd = 100000
-           providers.p = {{ kind = "anthropic", base_url = "{provider}" }}
-           cardinals = [{{ runner = "custom", provider = "p", command = ["sh", "-c", "conclave board Claims $CONCLAVE_TOKEN; sleep 600"] }}]"#
-    );
-    std::fs::write(repo.join("conclave.toml"), config)?;
-    run(
-        repo,
-        "sh",
-        &["-c", "git init -qb main && git -c user.name=B -c user.email=b@example.com commit -q --allow-empty -m Start"],
-    )?;
-    let conclave = |args: &[&str]| run(repo, env!("CARGO_BIN_EXE_conclave"), args);
-    conclave(&["start"])?;
-    let measured = async {
-        let (url, token) = loop {
-            let status: Value = serde_json::from_str(&conclave(&["status", "--json"])?)?;
-            if let Some((url, claim)) = status["url"].as_str().zip(status["claims"][0].as_str()) {
-                break (url.to_owned(), claim.rsplit(' ').next().context("no token")?.to_owned());
-            }
-        };
-        for request_bytes in [1_000, 200_000] {
-            gateway(&provider, &format!("{url}/gateway"), &token, request_bytes).await?;
-        }
-        anyhow::Ok(())
-    };
-    let measured = measured.await;
-    conclave(&["shutdown"])?;
-    measured
-}
-
-fn run(folder: &Path, program: &str, args: &[&str]) -> Result<String> {
-    let output =
-        Command::new(program).args(args).current_dir(folder).env_clear().env("PATH", "/usr/bin:/bin").output()?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8(output.stdout)?)
+pub async fn measure() -> Result<()> {
+    let provider = start_provider().await?;
+    let mut rig = Rig::new(1)?;
+    rig.configure(&format!(
+        "budget.usd = 100000\nproviders.p = {{ kind = 'anthropic', base_url = '{provider}' }}\n{}provider = 'p'",
+        Rig::lane("a", "conclave board Claims $CONCLAVE_TOKEN; sleep 600")
+    ))?;
+    rig.serve()?;
+    rig.conclave("start")?;
+    let claim = rig.until(|it| it.posts.iter().find(|post| post.sender == "a").cloned()).await.context("no token")?;
+    for request_bytes in [1_000, 200_000] {
+        compare(&provider, &format!("{}/gateway", rig.url), &claim.text, request_bytes).await?;
+    }
+    Ok(())
 }
 
 /// Streams each reply in pieces, over [`REPLY_TIME`].
@@ -84,7 +58,7 @@ async fn start_provider() -> Result<String> {
     Ok(url)
 }
 
-async fn gateway(direct: &str, gateway: &str, token: &str, request_bytes: usize) -> Result<()> {
+async fn compare(direct: &str, gateway: &str, token: &str, request_bytes: usize) -> Result<()> {
     let http = reqwest::Client::builder().no_proxy().build()?;
     let message = json!({"role": "user", "content": "x".repeat(request_bytes)});
     let body = axum::body::Bytes::from(
