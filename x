@@ -5,7 +5,7 @@
 #   ./x install        build, and put `conclave` in ~/.local/bin
 #   ./x test [STEP]    all that CI runs, or one step: lint, rust [FILTER], browser [FILTER]
 #   ./x dist           build, and pack the binary into an archive
-#   ./x bench [NAME]   measure the figures of docs/figures.md: peer, commands, work, history, gateway, pages or soak
+#   ./x bench [NAME]   measure the figures of docs/figures.md: peer, commands, proofs, work, history, gateway, pages or soak
 #   ./x cargo ARGS...  cargo, with a toolchain that has the wasm target
 set -euo pipefail
 

@@ -9,7 +9,10 @@ use crate::rig::*;
 
 pub async fn measure() -> Result<()> {
     reading_and_idling().await?;
-    new_lane().await?;
+    new_lane().await
+}
+
+pub async fn proofs() -> Result<()> {
     for files in [200, 20_000] {
         proof(files).await?;
     }
@@ -70,10 +73,10 @@ async fn new_lane() -> Result<()> {
 }
 
 async fn proof(files: usize) -> Result<()> {
-    const BENCHMARK: &str = "sleep 1; echo cost=$(($(cat cost) + RANDOM % 5))";
+    const BENCHMARK: &str = "sleep 1; echo cost=$(($(sh show.sh) + RANDOM % 5))";
     let mut rig = Rig::new(files)?;
     let lane = Rig::lane("a", "echo 800 > cost; git commit -qam Win; conclave win Win");
-    rig.configure(&format!("measure = {{ command = '{BENCHMARK}', pattern = '=(.*)', margin = '1%' }}\nverify.gates = ['test -s cost']\n{lane}"))?;
+    rig.configure(&format!("measure = {{ command = '{BENCHMARK}', pattern = '=(.*)', margin = '1%' }}\nverify.gates = ['sh show.sh']\n{lane}"))?;
     rig.serve()?;
     rig.conclave("start")?;
     let win = rig.until(|it| it.wins.iter().find(|win| win.state == WinState::Proved).cloned()).await?;

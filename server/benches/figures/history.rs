@@ -32,7 +32,7 @@ async fn run_of(lanes: usize, sessions: u32, wins: u32, posts: u32) -> Result<Ri
     let script =
         "[ $CONCLAVE_NAME != n0 ] || { echo 900 > cost; git commit -qam Win; conclave win 'Cache the parsed query'; }";
     let lanes: String = (0..lanes).map(|n| Rig::lane(&format!("n{n}"), script)).collect();
-    rig.configure(&format!("measure = {{ command = 'cat cost', pattern = '\\d+' }}\n{lanes}"))?;
+    rig.configure(&format!("measure = {{ command = 'sh show.sh', pattern = '\\d+' }}\n{lanes}"))?;
     rig.serve()?;
     rig.conclave("start")?;
     let is_done = |it: &conclave_protocol::Snapshot| it.lanes.iter().all(|lane| lane.last_end().is_some());

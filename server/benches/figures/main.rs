@@ -12,12 +12,13 @@ mod work;
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let chosen: Vec<_> = std::env::args().skip(1).collect();
-    let usual = ["peer", "commands", "work", "history", "gateway"].map(String::from).into();
+    let usual = ["peer", "commands", "proofs", "work", "history", "gateway"].map(String::from).into();
     for name in if chosen.is_empty() { usual } else { chosen } {
         println!("\n## {name}");
         match name.as_str() {
             "peer" => peer::measure().await?,
             "commands" => commands::measure().await?,
+            "proofs" => commands::proofs().await?,
             "work" => work::measure()?,
             "history" => history::measure().await?,
             "gateway" => gateway::measure().await?,
