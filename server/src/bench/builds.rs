@@ -19,6 +19,8 @@ const KEPT: usize = 3;
 
 /// A tree, and the fingerprint of the checks that it was built for.
 type Key = (Oid, u64);
+/// A build's last copy, from which its next is made.
+type Used = Arc<Mutex<Option<Scratch>>>;
 /// On top of a commit.
 type Change = (Oid, conclave_protocol::Trees);
 
@@ -37,6 +39,7 @@ pub struct Builds {
 pub struct Build {
     scratch: Scratch,
     builds: std::sync::Weak<Builds>,
+    used: Used,
     pub tree: Oid,
     pub passed_gates: AtomicBool,
 }
@@ -50,6 +53,7 @@ pub struct Scratch {
 
 pub struct Workbench {
     builds: Arc<Builds>,
+    used: Used,
     pub place: Place,
 }
 
@@ -60,9 +64,8 @@ impl Workbench {
         Ok(scratch)
     }
 
-    /// Waits for the deletion, so that it does not disturb the next measurement.
-    pub async fn remove(self) {
-        self.place.perform(Chore::Remove(self.place.path.clone())).await.ok();
+    pub async fn put_away(self) {
+        *self.used.lock().await = self.clear_away().await.ok();
     }
 }
 
@@ -80,8 +83,13 @@ impl Build {
 
     /// A throwaway copy, on the machine that it is on.
     pub async fn copy(&self) -> Result<Workbench> {
-        let bench = self.builds.upgrade().context("its host has been left")?.workbench().await?;
-        bench.place.perform(Chore::Copy(self.scratch.place.path.clone(), bench.place.path.clone())).await?;
+        let builds = self.builds.upgrade().context("its host has been left")?;
+        let (used, fresh) = (self.used.lock().await.take().unwrap_or_else(|| builds.scratch()), builds.scratch());
+        let path = |scratch: &Scratch| scratch.place.path.clone();
+        let renew = Chore::Renew { original: path(&self.scratch), used: path(&used), fresh: path(&fresh) };
+        fresh.place.perform(renew).await?;
+        let bench = Workbench { used: self.used.clone(), ..builds.workbench().await? };
+        bench.place.perform(Chore::Move(path(&fresh), bench.place.path.clone())).await?;
         Ok(bench)
     }
 }
@@ -128,7 +136,7 @@ impl Builds {
 
     /// Every build and every run has this one path, which matters where no mount can hide it.
     async fn workbench(self: Arc<Self>) -> Result<Workbench> {
-        let bench = Workbench { place: self.place("bench"), builds: self };
+        let bench = Workbench { place: self.place("bench"), builds: self, used: Used::default() };
         // A job that was dropped may have left something there.
         bench.clear_away().await?;
         Ok(bench)
@@ -151,6 +159,10 @@ impl Bench<'_> {
         };
         recent.push_front((key, build.clone()));
         recent.truncate(KEPT);
+        // Only the two sides of a measurement are copied again and again.
+        if let Some((_, idle)) = recent.get(2) {
+            *idle.used.lock().await = None;
+        }
         Ok(build)
     }
 
@@ -174,6 +186,7 @@ impl Bench<'_> {
         Ok(Build {
             scratch: bench.clear_away().await?,
             builds: Arc::downgrade(&builds),
+            used: Used::default(),
             tree: tree.clone(),
             passed_gates: AtomicBool::new(false),
         })

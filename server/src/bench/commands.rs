@@ -84,7 +84,7 @@ impl Bench<'_> {
                     self.say(format!("running gate {} of {}", index + 1, gates.len())).await;
                     self.run(GATES, gate, &copy.place, there.with_hidden_data(self.shell(gate))).await?;
                 }
-                copy.remove().await;
+                copy.put_away().await;
             }
             build.passed_gates.store(true, Ordering::Relaxed);
         }
@@ -126,7 +126,7 @@ impl Bench<'_> {
                 }
                 Failed(check)
             })?;
-        copy.remove().await;
+        copy.put_away().await;
 
         let seconds = ran.seconds - measure.serve.as_ref().and(ran.first_stderr_s).unwrap_or(0.0);
         let number = match ran.stdout_was_cut && measure.pattern.is_some() {

@@ -42,7 +42,7 @@ impl Bench<'_> {
         self.say(format!("running `{}`", show::clip(command, 60))).await;
         let (copy, limit) = (build.copy().await?, clock::minutes(self.state.config.verify.timeout_min));
         let ran = self.hub.sandbox.run(&copy.place, self.shell(command), limit, MAX_OUTPUT_BYTES).await?;
-        copy.remove().await;
+        copy.put_away().await;
         if ran.stderr.starts_with("bwrap:") {
             bail!("the sandbox did not start: {}", ran.stderr.trim());
         }

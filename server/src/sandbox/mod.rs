@@ -6,6 +6,7 @@ mod bubblewrap;
 mod place;
 mod process;
 mod running;
+mod salvage;
 mod steps;
 mod toolchains;
 pub mod warden;

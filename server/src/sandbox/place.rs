@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::salvage;
 use crate::hosts::{Request, Visit};
 
 const STAMP: &str = "stamp";
@@ -21,6 +22,12 @@ pub struct Place {
 #[derive(Serialize, Deserialize)]
 pub enum Chore {
     Copy(PathBuf, PathBuf),
+    /// A copy too, for which an earlier one is used up, if there is one.
+    Renew {
+        original: PathBuf,
+        used: PathBuf,
+        fresh: PathBuf,
+    },
     /// There need be nothing to move.
     Move(PathBuf, PathBuf),
     Remove(PathBuf),
@@ -55,6 +62,7 @@ impl Chore {
     pub async fn perform(self) -> Result<String> {
         match self {
             Self::Copy(from, to) => copy(&from, &to).await?,
+            Self::Renew { original, used, fresh } => renew([original, used, fresh]).await?,
             Self::Move(from, to) => drop(fs::rename(from, to)),
             Self::Remove(folder) => remove(&folder).await,
             Self::Stamp(place, text) => {
@@ -70,10 +78,27 @@ impl Chore {
 }
 
 /// It shares blocks where the file system can.
+pub(super) fn cp() -> std::process::Command {
+    let mut command = std::process::Command::new("cp");
+    command.args(if cfg!(target_os = "macos") { &["-ac"][..] } else { &["-a", "--reflink=auto"] });
+    command
+}
+
+async fn renew(paths: [PathBuf; 3]) -> Result<()> {
+    let [original, used, fresh] = paths.clone();
+    let salvaged = tokio::task::spawn_blocking(move || salvage::salvage(&paths[0], &paths[1], &paths[2])).await?;
+    remove(&used).await;
+    if salvaged.is_err() {
+        remove(&fresh).await;
+        copy(&original, &fresh).await?;
+        tokio::task::spawn_blocking(move || salvage::note(&fresh)).await??;
+    }
+    Ok(())
+}
+
 async fn copy(from: &Path, to: &Path) -> Result<()> {
     to.parent().map(fs::create_dir_all).transpose()?;
-    let flags: &[_] = if cfg!(target_os = "macos") { &["-ac"] } else { &["-a", "--reflink=auto"] };
-    let output = tokio::process::Command::new("cp").args(flags).args([from, to]).kill_on_drop(true).output().await?;
+    let output = tokio::process::Command::from(cp()).args([from, to]).kill_on_drop(true).output().await?;
     ensure!(output.status.success(), "cannot copy a build: {}", String::from_utf8_lossy(&output.stderr).trim());
     Ok(())
 }

@@ -201,3 +201,19 @@ fn what_a_package_script_runs_is_protected_like_what_a_command_names() {
     assert_eq!(world.win("a", "echo 'echo score=1' > bench.sh; offer Cheat").hold, Some(Hold::ProtectedFiles));
     world.proved("b", "echo more >> README; cost b 20 15; offer Honest");
 }
+
+#[test]
+fn whatever_a_run_does_to_its_copy_the_next_finds_none_of_it() {
+    let world = World::new();
+    world.sh("mkdir -p d/{one,two,kept,gone,shut,tagged}; for it in d/*; do echo $it > $it/x; done; ln -s one d/link; echo old > d/same");
+    let look = "{ find d $XDG_CACHE_HOME/../left -printf '%p %y %m %n %l\\n' 2>&1 | sort; cat d/*/x d/same; python3 -c 'import os; print(os.listxattr(\"d/tagged\"))'; }";
+    let spoil = "touch -r d/same /tmp/time; echo new > d/same; touch -r /tmp/time d/same; mv d/one d/three; mv d/two d/one; mv d/three d/two
+rm -r d/gone; ln -s /etc d/gone; ln -sfn two d/link; ln d/shut/x d/twin; chmod 0 d/shut; touch $XDG_CACHE_HOME/../left
+python3 -c 'import os; os.setxattr(\"d/tagged\", \"user.answer\", b\"42\")' || true";
+    world.write("bench.sh", &format!("{look} | diff - as-built || exit 1\n{spoil}\n{BENCH}"));
+    world.write("setup.sh", &format!("{look} > as-built; true"));
+    world.set("verify", "setup = 'bash setup.sh'");
+    world.sh("git add -A; git commit -qm Spoil");
+
+    assert_eq!(values(&world.proved("a", "cost a 40 35; offer Win")), (100.0, 95.0));
+}
