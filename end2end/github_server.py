@@ -30,6 +30,8 @@ def git(*args: str) -> bool:
 def create(fields: Json) -> tuple[int, Any]:
     if not all(git("rev-parse", "--verify", f"refs/heads/{fields[side]}") for side in ("head", "base")):
         return 422, {"message": "Validation Failed: no such branch"}
+    if git("merge-base", "--is-ancestor", fields["head"], fields["base"]):
+        return 422, {"message": "Validation Failed: no commits between them"}
     number = len(PULLS) + 1
     PULLS.append({**fields, "number": number, "state": "open", "html_url": f"https://github.example/pull/{number}",
                   "head": {"ref": fields["head"]}, "base": {"ref": fields["base"]}})

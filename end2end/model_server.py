@@ -125,6 +125,10 @@ def anthropic_reply(n: int, model: str, text: str | None, call: Call, u: Json) -
     return message, events
 
 
+def cache_details(u: Json) -> Json:
+    return {"cached_tokens": u["cache_read"], "cache_write_tokens": u["cache_write"]}
+
+
 def responses_reply(n: int, model: str, text: str | None, call: Call, u: Json) -> Reply:
     prompt, output = u["input"] + u["cache_read"] + u["cache_write"], u["output"] + u["reasoning"]
     items: list[Json] = []
@@ -139,7 +143,7 @@ def responses_reply(n: int, model: str, text: str | None, call: Call, u: Json) -
                       "name": call[0], "arguments": json.dumps(call[1])})
     response = {"id": f"resp_{n}", "object": "response", "created_at": int(time.time()), "model": model,
                 "status": "completed", "output": items,
-                "usage": {"input_tokens": prompt, "input_tokens_details": {"cached_tokens": u["cache_read"]},
+                "usage": {"input_tokens": prompt, "input_tokens_details": cache_details(u),
                           "output_tokens": output, "output_tokens_details": {"reasoning_tokens": u["reasoning"]},
                           "total_tokens": prompt + output}}
     events: list[Any] = [{"type": "response.created",
@@ -163,7 +167,7 @@ def responses_reply(n: int, model: str, text: str | None, call: Call, u: Json) -
 
 def chat_reply(n: int, model: str, text: str | None, call: Call, u: Json) -> Reply:
     prompt, output = u["input"] + u["cache_read"] + u["cache_write"], u["output"] + u["reasoning"]
-    usage = {"prompt_tokens": prompt, "prompt_tokens_details": {"cached_tokens": u["cache_read"]},
+    usage = {"prompt_tokens": prompt, "prompt_tokens_details": cache_details(u),
              "completion_tokens": output, "completion_tokens_details": {"reasoning_tokens": u["reasoning"]},
              "total_tokens": prompt + output}
     message: Json = {"role": "assistant", "content": text}

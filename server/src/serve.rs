@@ -53,7 +53,9 @@ pub async fn run(
         None => None,
     };
     if let Some(hub) = &hub {
-        coord::sync(hub).await;
+        if coord::is_edited(&hub.project) {
+            coord::sync(hub).await;
+        }
         tokio::spawn(supervisor::run(hub.clone()));
         watchers::spawn(hub);
     }

@@ -73,7 +73,7 @@ async fn new_lane() -> Result<()> {
 }
 
 async fn proof(files: usize) -> Result<()> {
-    const BENCHMARK: &str = "sleep 1; echo cost=$(($(sh show.sh) + RANDOM % 5))";
+    const BENCHMARK: &str = "sleep 1; echo n=$(($(sh show.sh) + RANDOM % 5))";
     let mut rig = Rig::new(files)?;
     let lane = Rig::lane("a", "echo 800 > cost; git commit -qam Win; conclave win Win");
     rig.configure(&format!("measure = {{ command = '{BENCHMARK}', pattern = '=(.*)', margin = '1%' }}\nverify.gates = ['sh show.sh']\n{lane}"))?;

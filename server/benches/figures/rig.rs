@@ -38,7 +38,7 @@ impl Rig {
         }
         let rig = Self { folder, repo, http, url: String::new(), token: String::new(), server: None };
         rig.sh("git config --global user.name B; git config --global user.email b@example.com; mkdir ../bin")?;
-        rig.sh("echo 1000 > cost; echo 'cat cos?' > show.sh; git init -qb main; git add -A; git -c gc.auto=0 commit -qm Start; git gc -q")?;
+        rig.sh("echo 1000 > cost; echo 'cat cost' > show.sh; git init -qb main; git add -A; git -c gc.auto=0 commit -qm Start; git gc -q")?;
         Ok(rig)
     }
 
@@ -110,7 +110,7 @@ impl Rig {
     }
 
     pub async fn until<T>(&self, find: impl Fn(&Snapshot) -> Option<T>) -> Result<T> {
-        for _ in 0..4000 {
+        for _ in 0..1200 {
             if let Some(found) = find(&self.snapshot().await?) {
                 return Ok(found);
             }

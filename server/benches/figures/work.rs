@@ -79,11 +79,13 @@ fn deliberating() -> Result<()> {
         ..=0.5,
     );
 
-    let before = prose(1, 200_000);
+    // Made-up words have no rare letters, which are what costs paircode its time.
+    let source = rig.sh(&format!("cd '{}/..'; cat docs/*.md server/src/*/*.rs", env!("CARGO_MANIFEST_DIR")))?;
+    let [before, other] = [0, 200_000].map(|start| source.chars().skip(start).take(200_000).collect::<String>());
     let edited =
         |(index, line): (usize, &str)| if index % 40 == 0 { prose(index as u64, 84) } else { format!("{line}\n") };
     for (what, after) in
-        [("a few edits", before.lines().enumerate().map(edited).collect()), ("nothing in common", prose(2, 200_000))]
+        [("a few edits", before.lines().enumerate().map(edited).collect()), ("nothing in common", other)]
     {
         [("alpha-v1.md", &before), ("alpha-v2.md", &after)]
             .iter()

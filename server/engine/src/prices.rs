@@ -17,6 +17,11 @@ pub struct Usage {
 }
 
 impl Usage {
+    pub fn with_cache_inside(prompt: u64, cache_read: u64, cache_write: u64, output: u64) -> Self {
+        let input = prompt.saturating_sub(cache_read).saturating_sub(cache_write);
+        Self { input, cache_read, cache_write, cache_write_1h: 0, output }
+    }
+
     pub fn prompt(self) -> u64 {
         [self.cache_read, self.cache_write, self.cache_write_1h].into_iter().fold(self.input, u64::saturating_add)
     }

@@ -44,24 +44,15 @@ impl State {
             spent += self.wins[&replaced].spent;
             self.close(replaced, WinState::Inconclusive, &format!("Replaced by the lane's newer offer, #{id}."));
         }
-        let (run, offered_at) = (self.run.id, self.now);
-        self.wins.insert(
-            id,
-            Win {
-                id,
-                run,
-                lane,
-                summary,
-                commit,
-                tree,
-                anchor,
-                offered_at,
-                spent,
-                author: self.config.profile.identity(),
-                ..Win::default()
-            },
-        );
+        self.add_offer(Win { id, lane, summary, commit, tree, anchor, spent, ..Win::default() });
         Ok(Reply::Offered(id))
+    }
+
+    pub(crate) fn add_offer(&mut self, win: Win) {
+        self.wins.insert(
+            win.id,
+            Win { run: self.run.id, offered_at: self.now, author: self.config.profile.identity(), ..win },
+        );
     }
 
     pub(crate) fn recheck(&mut self, closed: Win) -> Decision {
@@ -72,23 +63,8 @@ impl State {
         if run != self.run.id {
             return Err(Refusal::Conflict(format!("Win #{old} belongs to an earlier run. It is in commit {commit}.")));
         }
-        let (id, offered_at) = (self.ids.win.take_next(), self.now);
-        self.wins.insert(
-            id,
-            Win {
-                id,
-                run,
-                lane,
-                summary,
-                commit,
-                tree,
-                anchor,
-                offered_at,
-                is_recheck: true,
-                author: self.config.profile.identity(),
-                ..Win::default()
-            },
-        );
+        let id = self.ids.win.take_next();
+        self.add_offer(Win { id, lane, summary, commit, tree, anchor, is_recheck: true, ..Win::default() });
         self.post(POPE, Section::Decisions, &format!("Check #{old} again, as #{id}."), Some(id));
         Ok(Reply::Offered(id))
     }

@@ -13,13 +13,8 @@ impl State {
         let (anchor, commit) = (Anchor { tree: trees.before, won: Vec::new() }, head.commit.clone());
         (lane.head, lane.anchor, lane.last_offer) = (Some(head), Some(anchor.clone()), Some(trees.after.clone()));
         lane.builders.push(seat);
-        let (id, run, offered_at, author) =
-            (self.ids.win.take_next(), self.run.id, self.now, self.config.profile.identity());
-        let (lane, summary) = (spec.lane.clone(), spec.title.clone());
-        self.wins.insert(
-            id,
-            Win { id, run, lane, summary, commit, tree: trees.after, anchor, offered_at, author, ..Win::default() },
-        );
+        let (id, lane, summary) = (self.ids.win.take_next(), spec.lane.clone(), spec.title.clone());
+        self.add_offer(Win { id, lane, summary, commit, tree: trees.after, anchor, ..Win::default() });
     }
 
     /// The lanes that still build what this one does.

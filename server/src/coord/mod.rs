@@ -31,6 +31,7 @@ const MAX_BYTES: u64 = 128 << 20;
 const SETTLED: Duration = Duration::from_millis(300);
 const WATCHED_FOR: Duration = Duration::from_secs(5);
 const MOST_WATCHED: usize = 100;
+const LAST_WRITTEN: &str = "coord-stamp";
 
 #[derive(Default)]
 pub struct Coord {
@@ -63,6 +64,15 @@ pub fn path(project: &Project) -> PathBuf {
 
 pub fn has_lines(project: &Project) -> bool {
     fs::read_to_string(path(project)).is_ok_and(|text| !text::parse(&text).lines.is_empty())
+}
+
+/// Whether anybody but a server has written it since a server last did.
+pub fn is_edited(project: &Project) -> bool {
+    fs::read_to_string(project.private.join(LAST_WRITTEN)).ok() != Some(format!("{:?}", present(project)))
+}
+
+fn present(project: &Project) -> Option<(u64, (u64, SystemTime))> {
+    path(project).metadata().ok().and_then(|file| Some((file.ino(), (file.len(), file.modified().ok()?))))
 }
 
 pub fn write_missing(project: &Project, name: &str) -> Result<()> {
@@ -196,7 +206,9 @@ impl Coord {
             Ok(()) => self.watch(File::open(new.path())?).map(|_| ())?,
             Err(_) => drop(new.persist(path)?),
         }
-        self.watch(file)?.taken = Some(taken);
+        let copy = self.watch(file)?;
+        copy.taken = Some(taken);
+        fs::write(hub.project.private.join(LAST_WRITTEN), format!("{:?}", Some((copy.inode, taken))))?;
         self.is_written = true;
         while self.lines.len() > KNOWN_LINES {
             self.lines.pop_first();
@@ -207,8 +219,7 @@ impl Coord {
     /// Whether a sync would find more to do, even if the board has not changed.
     pub fn has_work(&self, project: &Project) -> bool {
         let last = self.copies.last().and_then(|copy| Some((copy.inode, copy.taken?)));
-        let present =
-            path(project).metadata().ok().and_then(|file| Some((file.ino(), (file.len(), file.modified().ok()?))));
+        let present = present(project);
         self.copies.len() > 1 || last != present || present.is_some() && !self.is_written
     }
 }

@@ -153,6 +153,7 @@ impl Call {
             Ok(reply) => {
                 let (status, headers) = (reply.status(), relayed_headers(&reply));
                 let body = reply.bytes().await.unwrap_or_default();
+                let status = trouble::true_status(status, &body);
                 match trouble::of(status, &headers, &body) {
                     Some(trouble) => Attempt::Trouble(trouble, Settlement::Free),
                     // Some providers quote the key in their complaint.

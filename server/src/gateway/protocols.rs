@@ -83,7 +83,8 @@ pub fn examine(kind: ProviderKind, method: &Method, path: &str, body: &mut Bytes
     let output = limit.unwrap_or(LONGEST_OUTPUT).saturating_mul(limits.n.unwrap_or(1).max(1));
     let worst = match protocol {
         Protocol::Messages => Usage { cache_write_1h: prompt, output, ..Usage::default() },
-        Protocol::Responses | Protocol::Chat | Protocol::Gemini => Usage { input: prompt, output, ..Usage::default() },
+        Protocol::Responses | Protocol::Chat => Usage { cache_write: prompt, output, ..Usage::default() },
+        Protocol::Gemini => Usage { input: prompt, output, ..Usage::default() },
     };
     if protocol == Protocol::Chat && request.stream == Some(true) {
         let mut request: Value = serde_json::from_slice(body)?;
@@ -136,11 +137,10 @@ impl Protocol {
     /// Each protocol folds cached and reasoning tokens into its counts in its own way.
     pub fn usage(self, counts: &Value) -> Usage {
         let count = |pointer: &str| counts.pointer(pointer).and_then(Value::as_u64).unwrap_or(0);
-        let with_cache_inside = |prompt: u64, cached: u64, output: u64| Usage {
-            input: prompt.saturating_sub(cached),
-            cache_read: cached,
-            output,
-            ..Usage::default()
+        let with_details = |prompt: &str, output| {
+            let [read, written] =
+                ["cached_tokens", "cache_write_tokens"].map(|it| count(&format!("{prompt}_details/{it}")));
+            Usage::with_cache_inside(count(prompt), read, written, output)
         };
         match self {
             Self::Messages => {
@@ -153,20 +153,17 @@ impl Protocol {
                     output: count("/output_tokens"),
                 }
             }
-            Self::Responses => with_cache_inside(
-                count("/input_tokens"),
-                count("/input_tokens_details/cached_tokens"),
-                count("/output_tokens"),
-            ),
+            Self::Responses => with_details("/input_tokens", count("/output_tokens")),
             Self::Chat => {
                 // Some services count reasoning only in the total.
                 let output =
                     count("/completion_tokens").max(count("/total_tokens").saturating_sub(count("/prompt_tokens")));
-                with_cache_inside(count("/prompt_tokens"), count("/prompt_tokens_details/cached_tokens"), output)
+                with_details("/prompt_tokens", output)
             }
-            Self::Gemini => with_cache_inside(
+            Self::Gemini => Usage::with_cache_inside(
                 count("/promptTokenCount") + count("/toolUsePromptTokenCount"),
                 count("/cachedContentTokenCount"),
+                0,
                 count("/candidatesTokenCount") + count("/thoughtsTokenCount"),
             ),
         }

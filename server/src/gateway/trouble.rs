@@ -7,17 +7,35 @@ use serde_json::Value;
 
 use crate::{clock, secrets};
 
-const NO_CREDIT: [&str; 4] =
-    ["insufficient_quota", "credit balance is too low", "insufficient balance", "billing_error"];
+const NO_CREDIT: [&str; 7] = [
+    "specified api usage limits",
+    "key limit exceeded",
+    "used all available credits",
+    "insufficient_quota",
+    "credit balance is too low",
+    "insufficient balance",
+    "billing_error",
+];
 const BAD_LOGIN: [&str; 4] =
     ["api_key_invalid", "api key not valid", "token has been revoked", "organization has been disabled"];
 
+/// These come with 429, though no wait would help and other requests still pass.
+const TOO_LARGE: [&str; 2] = ["request too large", "required for long context"];
+
+fn says(body: &[u8], phrases: &[&str]) -> bool {
+    let text = String::from_utf8_lossy(body).to_lowercase();
+    phrases.iter().any(|phrase| text.contains(phrase))
+}
+
+/// The status that a CLI is given, so that it does not retry what can never pass.
+pub fn true_status(status: StatusCode, body: &[u8]) -> StatusCode {
+    if status == StatusCode::TOO_MANY_REQUESTS && says(body, &TOO_LARGE) { StatusCode::BAD_REQUEST } else { status }
+}
+
 pub fn of(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Option<Trouble> {
-    let text = String::from_utf8_lossy(body);
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.to_lowercase().contains(phrase));
     let kind = match status.as_u16() {
-        400 | 403 | 429 if says(&NO_CREDIT) => LimitKind::Credit,
-        400 | 403 if says(&BAD_LOGIN) => LimitKind::Login,
+        400 | 403 | 429 if says(body, &NO_CREDIT) => LimitKind::Credit,
+        400 | 403 if says(body, &BAD_LOGIN) => LimitKind::Login,
         401 => LimitKind::Login,
         402 => LimitKind::Credit,
         429 => LimitKind::Rate,

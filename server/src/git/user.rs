@@ -1,5 +1,6 @@
 //! The user's own repository. Conclave adds its branches there, and changes no setting and no hook.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -53,6 +54,13 @@ impl UserRepo {
 
     pub async fn tip(&self, branch: &str) -> Option<Oid> {
         self.git().args(["show-ref", "--verify", "--hash", &format!("refs/heads/{branch}")]).text().await.ok().map(Oid)
+    }
+
+    /// The inode and time of each file that git can keep a branch in. It moves one by replacing a file.
+    pub fn files_of(&self, branch: &str) -> [Option<(u64, i64, i64)>; 3] {
+        [&format!("refs/heads/{branch}"), "packed-refs", "reftable/tables.list"].map(|name| {
+            self.git_dir.join(name).metadata().ok().map(|file| (file.ino(), file.ctime(), file.ctime_nsec()))
+        })
     }
 
     pub async fn current_branch(&self) -> Option<String> {
@@ -155,12 +163,17 @@ impl UserRepo {
         Ok(())
     }
 
+    pub async fn push_url(&self, remote: &str) -> Result<String> {
+        self.git().args(["remote", "get-url", "--push", "--", remote]).text().await
+    }
+
+    pub async fn remote_has(&self, remote: &str, branch: &str, commit: &Oid) -> Result<bool> {
+        let there = self.remote_tip(remote, branch).await?;
+        Ok(self.git().args(["merge-base", "--is-ancestor", &commit.0, &there.0]).run().await.is_ok())
+    }
+
     /// Moves a branch of the remote forward, and never sideways.
     pub async fn advance(&self, remote: &str, branch: &str, commit: &Oid) -> Result<()> {
-        let there = self.remote_tip(remote, branch).await?;
-        if self.git().args(["merge-base", "--is-ancestor", &commit.0, &there.0]).run().await.is_ok() {
-            return Ok(());
-        }
         let pushed = self.push_to(remote, None, [format!("{commit}:refs/heads/{branch}")]).await;
         pushed.with_context(|| {
             format!("It is merged here, but {branch} on {remote} did not take it. Merge its pull request there")

@@ -16,6 +16,8 @@ use crate::token;
 const POLL: Duration = Duration::from_secs(5);
 const ANSWER_LIMIT: Duration = Duration::from_secs(60);
 const LEAST_MINUTES: f64 = 240.0;
+/// Or a server that runs in a job would make steps of that job, and ask for no node.
+const FORGET_OUTER_JOB: &str = "for name in ${!SLURM_@}; do [[ $name = SLURM_CONF* ]] || unset $name; done";
 
 /// The jobs that this server wants, by the mark in their comment, each with why it has yet to start.
 #[derive(Default)]
@@ -55,7 +57,7 @@ pub fn script(host: &Host, config: &Config, name: &str, mark: &str, is_exclusive
     flags.extend(is_exclusive.then(|| "--exclusive".into()).into_iter().chain(host.slurm_args.clone()));
     let flags = shlex::try_join(flags.iter().map(String::as_str))?;
     Ok(format!(
-        "exec srun --quiet --unbuffered --nodes=1 --ntasks=1 --export=HOME,PATH,USER,LANG --chdir=/ --time={minutes} \
+        "{FORGET_OUTER_JOB}; exec srun --quiet --unbuffered --nodes=1 --ntasks=1 --export=HOME,PATH,USER,LANG --chdir=/ --time={minutes} \
          --job-name={name} --comment={mark} --dependency=singleton {flags} bash -l\n"
     ))
 }
@@ -80,7 +82,7 @@ pub async fn watch_queue(hub: Arc<Hub>) {
 /// Passes on each job's reason, and cancels those that nobody wants any more. Whether there are any.
 async fn look(hub: &Hub, prefix: &[String]) -> Result<bool> {
     let (listing, own_name) =
-        (run(prefix, "squeue --me --noheader --format='%i|%j|%k|%r'").await?, hub.hosts.job_name(""));
+        (run(prefix, "squeue --me --all --noheader --format='%i|%j|%k|%r'").await?, hub.hosts.job_name(""));
     let jobs = listing.lines().filter_map(|line| <[_; 4]>::try_from(line.splitn(4, '|').collect::<Vec<_>>()).ok());
     let jobs: Vec<_> = jobs.filter(|[id, name, ..]| name.starts_with(&own_name) && id.parse::<u64>().is_ok()).collect();
     let mut unwanted = Vec::new();

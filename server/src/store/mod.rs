@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use conclave_engine::{Call, Changes, State};
-use conclave_protocol::{Event, Section, Task};
+use conclave_protocol::{Event, Section, Snapshot, Task};
 use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::types::Json;
@@ -38,6 +38,7 @@ pub fn explain(error: anyhow::Error) -> anyhow::Error {
 pub struct Store {
     writer: SqlitePool,
     readers: SqlitePool,
+    last_snapshot: Arc<tokio::sync::Mutex<Snapshot>>,
 }
 
 impl Store {
@@ -62,7 +63,7 @@ impl Store {
         };
         let writer =
             opened.await.map_err(explain).with_context(|| format!("cannot open the database {}", path.display()))?;
-        Ok(Self { writer, readers: pool(4).connect_lazy_with(options.read_only(true)) })
+        Ok(Self { writer, readers: pool(4).connect_lazy_with(options.read_only(true)), last_snapshot: Arc::default() })
     }
 
     /// For reading while no server runs. Where none ever has, it is empty, and nothing is created.
@@ -72,7 +73,7 @@ impl Store {
         }
         let pool = SqlitePoolOptions::new().max_connections(1).connect("sqlite::memory:").await?;
         MIGRATIONS.run(&pool).await?;
-        Ok(Self { writer: pool.clone(), readers: pool })
+        Ok(Self { writer: pool.clone(), readers: pool, last_snapshot: Arc::default() })
     }
 
     /// A whole copy of one moment, while others go on writing.

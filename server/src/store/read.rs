@@ -20,8 +20,18 @@ impl Store {
         Ok(Update { seq, events: rows.into_iter().map(|(_, event)| event.0).collect() })
     }
 
-    /// One statement, so that it shows one moment.
+    /// It is read again only after an event, and once for all who ask together.
     pub async fn snapshot(&self) -> Result<Snapshot> {
+        let seq = sqlx::query_scalar("SELECT coalesce(max(seq), 0) FROM records").fetch_one(&self.readers).await?;
+        let mut last = self.last_snapshot.lock().await;
+        if last.seq < seq {
+            *last = self.read_snapshot().await?;
+        }
+        Ok(last.clone())
+    }
+
+    /// One statement, so that it shows one moment.
+    async fn read_snapshot(&self) -> Result<Snapshot> {
         let query = query_as(
             "WITH present AS (SELECT max(id) AS id FROM records WHERE kind = 'run'),
                   wanted(seq) AS (

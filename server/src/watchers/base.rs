@@ -12,10 +12,16 @@ use crate::hub::Hub;
 const POLL: Duration = Duration::from_secs(2);
 
 pub async fn run(hub: Arc<Hub>) {
+    let mut settled = None;
     loop {
-        hub.engine.until(|state| state.follows_base().then_some(())).await;
-        let seen = look(&hub, &hub.base_lock.lock().await).await;
-        hub.notice(Topic::Base, seen.map(drop)).await;
+        let known = |state: &State| (state.run.base_branch.clone(), state.run.base.commit.clone());
+        let (branch, commit) = hub.engine.until(|state| state.follows_base().then(|| known(state))).await;
+        let signs = Some((hub.user.files_of(&branch), branch, commit));
+        if signs != settled {
+            let seen = look(&hub, &hub.base_lock.lock().await).await;
+            settled = signs.filter(|_| seen.is_ok());
+            hub.notice(Topic::Base, seen.map(drop)).await;
+        }
         tokio::time::sleep(POLL).await;
     }
 }

@@ -13,8 +13,11 @@ const LIMIT: Duration = Duration::from_secs(60);
 /// Anybody can comment on a public repository, and a comment sets an agent to work.
 const TRUSTED: [&str; 3] = ["OWNER", "MEMBER", "COLLABORATOR"];
 
-/// The repository of this checkout.
-pub struct GitHub<'a>(pub &'a Path);
+pub struct GitHub<'a> {
+    pub checkout: &'a Path,
+    /// Where the branches are pushed. Left to itself, gh would take the upstream of a fork.
+    pub url: &'a str,
+}
 
 pub struct Remark {
     /// The same for as long as it is the same remark.
@@ -24,14 +27,19 @@ pub struct Remark {
 }
 
 impl GitHub<'_> {
-    async fn api(&self, flags: &[&str], path: &str, body: Option<Value>) -> Result<Value> {
+    async fn api(&self, flags: &[&str], path: &str, body: Option<Value>) -> Result<Vec<u8>> {
         let mut command = tokio::process::Command::new("gh");
         command
             .arg("api")
             .args(flags)
             .args(body.iter().flat_map(|_| ["--input", "-"]))
             .arg(format!("repos/{{owner}}/{{repo}}/{path}"));
-        command.current_dir(self.0).env("GH_PROMPT_DISABLED", "1").env("GH_NO_UPDATE_NOTIFIER", "1").kill_on_drop(true);
+        command
+            .current_dir(self.checkout)
+            .env("GH_REPO", self.url)
+            .env("GH_PROMPT_DISABLED", "1")
+            .env("GH_NO_UPDATE_NOTIFIER", "1")
+            .kill_on_drop(true);
         let mut child = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -51,13 +59,18 @@ impl GitHub<'_> {
             "{}",
             show::clip(&show::one_line(&String::from_utf8_lossy(&output.stderr)), 300)
         );
-        Ok(serde_json::from_slice(&output.stdout)?)
+        Ok(output.stdout)
+    }
+
+    async fn send(&self, method: &str, path: &str, fields: Value) -> Result<Value> {
+        Ok(serde_json::from_slice(&self.api(&["--method", method], path, Some(fields)).await?)?)
     }
 
     /// `key` is where a page keeps its list, if it is not one itself.
     async fn list(&self, path: &str, key: Option<&str>) -> Result<Vec<Value>> {
-        let pages = self.api(&["--paginate", "--slurp"], path, None).await?;
-        let lists = pages.as_array().into_iter().flatten().map(|page| key.map_or(page, |key| &page[key]));
+        let printed = self.api(&["--paginate"], path, None).await?;
+        let pages: Vec<Value> = serde_json::Deserializer::from_slice(&printed).into_iter().collect::<Result<_, _>>()?;
+        let lists = pages.iter().map(|page| key.map_or(page, |key| &page[key]));
         Ok(lists.filter_map(Value::as_array).flatten().cloned().collect())
     }
 
@@ -72,11 +85,11 @@ impl GitHub<'_> {
 
     pub async fn open(&self, branch: &str, mut fields: Value) -> Result<Value> {
         fields["head"] = json!(branch);
-        self.api(&["--method", "POST"], "pulls", Some(fields)).await
+        self.send("POST", "pulls", fields).await
     }
 
     pub async fn change(&self, pull: &Value, fields: Value) -> Result<Value> {
-        self.api(&["--method", "PATCH"], &format!("pulls/{}", pull["number"]), Some(fields)).await
+        self.send("PATCH", &format!("pulls/{}", pull["number"]), fields).await
     }
 
     /// Its failed checks, and what people with a say have written.
@@ -90,7 +103,7 @@ impl GitHub<'_> {
         let statuses = self.list(&format!("commits/{commit}/status"), Some("statuses")).await?;
         let broken = statuses
             .iter()
-            .filter(|it| it["state"] == "failure")
+            .filter(|it| it["state"] == "failure" || it["state"] == "error")
             .map(|it| (text(&it["context"]), text(&it["description"])));
         let check = |(name, detail)| Remark {
             id: format!("check {name}"),

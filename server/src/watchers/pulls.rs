@@ -115,11 +115,17 @@ async fn deliver_each(
     }
     open.sort_by_key(|(place, ..)| *place);
 
-    let (github, mut under) = (GitHub(&hub.project.root), base.clone());
+    let mut under = base.clone();
     let wants_pulls = state.config.delivery.via == Some(Via::Pr) && state.config.pace.push;
     for (place, top, wins, pull) in open {
         if let Some(remote) = remote.as_deref().filter(|_| wants_pulls) {
             let shown = async {
+                let github = GitHub { checkout: &hub.project.root, url: &hub.user.push_url(remote).await? };
+                // GitHub refuses to open or retarget a pull request that would have no commits.
+                let top = match top {
+                    Some(top) if place.is_none() && hub.user.remote_has(remote, base, &top).await? => None,
+                    top => top,
+                };
                 let fields = json!({"base": under, "title": title(state, &wins), "body": body(state, &wins)});
                 let found = match (github.pull_of(&pull.branch).await?, &top) {
                     (None, None) => return Ok(()),

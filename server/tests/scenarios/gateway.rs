@@ -215,3 +215,28 @@ fn a_secret_that_an_agent_prints_in_two_writes_is_stored_and_shown_nowhere() {
     assert_lacks(&pages, "made-up-secret");
     assert_eq!(world.sh("grep -rl made-up-secret .git/conclave --exclude-dir=lanes --exclude-dir=builds || true"), "");
 }
+
+#[test]
+fn a_request_too_large_for_the_rate_limit_fails_alone_and_holds_nobody() {
+    let (world, _model) = metered(
+        json!([{"fail": 429, "body": {"error": {"message": "Request too large for m on tokens per min"}}}, {"say": "Hi"}]),
+    );
+    let lane = world.work("a", "test $(call) = 400; test $(call) = 200");
+    assert_eq!(lane.last_end().unwrap().outcome, Outcome::Finished);
+    assert!(world.snapshot().run.limits.is_empty());
+}
+
+#[test]
+fn openais_cache_writes_are_charged_at_their_own_price() {
+    let world = World::new().with_env("REAL_KEY", "sk-real-key");
+    let _model = Model::plain(
+        &world,
+        "p",
+        "openai",
+        json!([{"say": "Hi", "usage": {"input": 0, "output": 0, "cache_write": 1000}}]),
+    );
+    world.set_lane("a", "provider = \"p\"");
+    world.set("prices.m", "input = 1.0\noutput = 1.0\ncache_write = 3.0");
+    world.work("a", r#"for path in responses chat/completions; do curl -sf -H "Authorization: Bearer $CONCLAVE_TOKEN" -d '{"model":"m"}' $OPENAI_BASE_URL/$path; done"#);
+    assert_eq!(world.snapshot().run.spent.total, Usd::from_dollars(0.006));
+}

@@ -101,6 +101,11 @@ fn each_providers_way_of_saying_no_is_recognised_with_its_reset() {
         ),
         (json!({"fail": 400, "body": {"error": {"message": "API key not valid."}}}), LimitKind::Login, None),
         (json!({"fail": 500}), LimitKind::Outage, Some(now().plus_seconds(30.0))),
+        (
+            json!({"fail": 400, "body": {"error": {"message": "You have reached your specified API usage limits."}}}),
+            LimitKind::Credit,
+            None,
+        ),
     ];
     let world = world();
     let mut models = Vec::new();
@@ -113,7 +118,7 @@ fn each_providers_way_of_saying_no_is_recognised_with_its_reset() {
         let gap = limit.until.zip(until).map_or(0.0, |(found, expected)| found.seconds_since(expected).abs());
         assert!(limit.kind == kind && limit.until.is_some() == until.is_some() && gap < 60.0, "{turn}: {limit:?}");
     }
-    assert_eq!(world.snapshot().run.limits.len(), 8);
+    assert_eq!(world.snapshot().run.limits.len(), 9);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Delivery as pull requests, through the real `gh`.
 
+use conclave_protocol::Topic;
 use serde_json::json;
 
 use crate::world::*;
@@ -41,4 +42,20 @@ fn a_failed_check_and_a_members_comment_return_to_the_lane_and_a_strangers_does_
     assert_contains(&heard, "The check lint failed on pull request 1. Too long");
     assert_lacks(&heard, "miner");
     assert_eq!(github.pulls().len(), 1);
+}
+
+#[test]
+fn a_win_that_the_pope_merged_and_pushed_while_gh_was_failing_needs_no_pull_request() {
+    let world = World::new();
+    let github = GitHub::start(&world);
+    world.sh("mv \"$(which gh)\" ../working-gh");
+    world.install("gh", "exit 1");
+    world.proved("a", "cost a 40 35; offer Win");
+    world.until(|it| it.run.notices.contains_key(&Topic::Pulls));
+    world.run(&["approve", "1"]);
+
+    world.sh("git push -q origin main; mv ../working-gh \"$(which gh)\"");
+
+    world.until(|it| it.run.pulls[0].is_closed && it.run.notices.is_empty());
+    assert!(github.pulls().is_empty());
 }

@@ -26,7 +26,8 @@ fn expect_the_early_work_proved(world: &World, marker: &str) {
 
 #[test]
 fn the_main_job_is_measured_on_one_node_that_it_has_to_itself() {
-    let world = World::new();
+    // As where the server itself runs in a job.
+    let world = World::new().with_env("SLURM_JOB_ID", "999");
     let _cluster = Machines::slurm(&world);
     world.set_lane("a", "host = 'cluster'");
     world.set("verify", "host = 'cluster'");

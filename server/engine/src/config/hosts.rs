@@ -6,6 +6,8 @@ use super::{Config, Measure, SandboxKind};
 
 /// The name of the machine that the engine is on, as is an empty one.
 pub const HERE: &str = "local";
+/// A firewall drops a link that is silent, as that of a queued job is.
+const SSH: &str = "ssh -T -o BatchMode=yes -o ConnectTimeout=20 -o ServerAliveInterval=15 --";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -43,9 +45,7 @@ impl Host {
     /// What runs a command there, or on its login node. It is empty where that node is this machine.
     pub fn prefix(&self, name: &str) -> Vec<String> {
         match self.address.as_deref().or((self.kind == HostKind::Ssh).then_some(name)) {
-            Some(address) if self.exec_prefix.is_empty() => {
-                ["ssh", "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=20", "--", address].map(String::from).into()
-            }
+            Some(address) if self.exec_prefix.is_empty() => SSH.split(' ').chain([address]).map(String::from).collect(),
             _ => self.exec_prefix.clone(),
         }
     }

@@ -79,7 +79,7 @@ pub fn settings(focus: &str) -> Result<FocusSettings, String> {
 impl Member {
     pub(super) fn by_cli(name: &str) -> Option<Self> {
         let (runner, command): (_, &[_]) = match name.strip_prefix(BY_CLI)? {
-            "ollama" => ("custom", &["ollama", "run", "{model}"]),
+            "ollama" => ("custom", &["ollama", "run", "{model}", "--nowordwrap", "--hidethinking"]),
             cli if RUNNERS.contains(&cli) && cli != "custom" => (cli, &[]),
             cli => ("custom", &[cli, "{prompt}"]),
         };

@@ -38,13 +38,10 @@ impl Runner for Codex {
             "error" => reading.add(EntryKind::Error, text(&event["message"])),
             "turn.failed" => reading.fail(text(&event["error"]["message"])),
             "turn.completed" => {
-                let [prompt, cache_read, output] =
-                    ["input_tokens", "cached_input_tokens", "output_tokens"].map(|it| count(&event["usage"][it]));
-                reading.record(
-                    "thread",
-                    "",
-                    Usage { input: prompt.saturating_sub(cache_read), cache_read, output, ..Usage::default() },
-                );
+                let [prompt, read, written, output] =
+                    ["input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens"]
+                        .map(|it| count(&event["usage"][it]));
+                reading.record("thread", "", Usage::with_cache_inside(prompt, read, written, output));
                 reading.result = Some(Outcome::Finished);
             }
             _ => reading.add(EntryKind::Unknown, line),

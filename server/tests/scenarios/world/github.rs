@@ -25,7 +25,11 @@ impl GitHub {
         let (gh, config) = (tools().join("gh/bin/gh"), folder.display());
         world.install(
             "gh",
-            &format!("GH_CONFIG_DIR={config} GH_TOKEN=dummy GH_REPO=pope/repo exec {} \"$@\"", gh.display()),
+            // gh reads the address that it is given, once that looks like one of GitHub's.
+            &format!(
+                "GH_CONFIG_DIR={config} GH_TOKEN=dummy GH_REPO=${{GH_REPO/*\\//git@github.com:pope/}} exec {} \"$@\"",
+                gh.display()
+            ),
         );
         world.sh(&format!(
             "git init -q --bare {0}; git remote add origin {0}; git push -qu origin main",
