@@ -52,7 +52,7 @@ def answer(method: str, url: str, fields: Json) -> tuple[int, Any]:
     if path == "pulls":
         return 200, [pull for pull in PULLS if f"pope:{pull['head']['ref']}" == query["head"][0]]
     remarks = json.loads((FOLDER / "remarks.json").read_text())
-    return 200, remarks.get(path.rsplit("/")[-1], {}) if path.startswith("commits/") else remarks.get(path, [])
+    return 200, remarks.get(path, {} if path.startswith("commits/") else [])
 
 
 class Handler(BaseHTTPRequestHandler):

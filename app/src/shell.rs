@@ -91,7 +91,13 @@ fn run_control(live: Live) -> AnyView {
     let offer = live.select(|snapshot| {
         let works = |lane: &Lane| lane.pause.is_none();
         let is_on = snapshot.run.phase == Phase::Running && snapshot.run.halt.is_none();
-        is_on.then(|| if snapshot.lanes.iter().any(works) { ("Pause all", "pause") } else { ("Resume all", "start") })
+        is_on.then(|| {
+            if snapshot.lanes.iter().any(works) || snapshot.run.work.is_some() && !snapshot.run.is_paused {
+                ("Pause all", "pause")
+            } else {
+                ("Resume all", "start")
+            }
+        })
     });
     (move || offer.get().map(|(label, action)| button(label, Look::Small, action, vec![]))).into_any()
 }

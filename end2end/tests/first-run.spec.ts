@@ -57,7 +57,7 @@ test("the commands are suggested and tried, the number is clicked, and the team 
 
   await goTo(page, "Runs");
   await page.getByRole("link", { name: "Halve the score" }).click();
-  await expect(page.locator(".top")).toContainText("100 → 50");
+  await expect(page.locator(".top.row")).toContainText("100 → 50");
   await expect(page.locator(".point.merged")).toHaveCount(1);
   await expectWellMade(page);
   expect(user.conclave(["runs"])).toMatch(/^1 .* 100 → 50 +Halve the score$/);

@@ -28,11 +28,11 @@ test("Settings reach the run, and never overwrite an edit made in the file meanw
 test("a file that cannot be read is mended in the browser", async ({ page, user }) => {
   user.start({ a: "true" });
   const good = user.sh("cat conclave.toml");
-  user.sh("echo 'modle = 1' >> conclave.toml");
+  user.sh("echo 'runer = 1' >> conclave.toml");
   await user.open(page);
   await goTo(page, "Settings");
 
-  await expect(page.getByRole("alert")).toContainText("Did you mean `model`?");
+  await expect(page.getByRole("alert")).toContainText("Did you mean `runner`?");
   await page.getByLabel("The file").fill(good);
   await page.getByRole("button", { name: "Save" }).click();
   await expect(page.getByRole("status")).toContainText("Saved.");

@@ -123,7 +123,7 @@ send() {
 tidy() {
   attach
   git clean --quiet -fdX
-  [[ -n $(git status --porcelain --ignored)$(git rev-list --all --not HEAD) ]] || git rev-parse HEAD
+  [[ -s .git/rescued || -n $(git status --porcelain --ignored)$(git rev-list --all --not HEAD) ]] || git rev-parse HEAD
 }
 
 case $1 in

@@ -2,7 +2,7 @@
 //! answers and publishes.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
@@ -18,6 +18,8 @@ const BATCH: usize = 256;
 /// A timer does not run while a laptop sleeps, so the wall clock is looked at this often at least.
 const LONGEST_WAIT_S: f64 = 30.0;
 const LEAST_JUMP_S: f64 = 60.0;
+/// Longer than SQLite waits for a lock, so that it lasts from one try to the next.
+const UNWELL_FOR_S: f64 = 15.0;
 const RETRY: Duration = Duration::from_secs(1);
 
 type Request = (Command, oneshot::Sender<Result<Reply>>);
@@ -34,7 +36,7 @@ pub struct Engine {
     requests: mpsc::Sender<Request>,
     state: watch::Receiver<Arc<State>>,
     updates: broadcast::Sender<Published>,
-    is_failing: Arc<AtomicBool>,
+    failed_at: Arc<AtomicI64>,
 }
 
 impl Engine {
@@ -45,9 +47,9 @@ impl Engine {
         let updates = broadcast::Sender::new(BATCH);
         let mut writer = Writer { store, seq, saved, updates: updates.clone(), clocks: (Instant::now(), clock::now()) };
         writer.write(vec![Command::Restarted]).await?;
-        let is_failing = Arc::<AtomicBool>::default();
-        tokio::spawn(writer.run(inbox, is_failing.clone()));
-        Ok(Self { requests, state, updates, is_failing })
+        let failed_at = Arc::<AtomicI64>::default();
+        tokio::spawn(writer.run(inbox, failed_at.clone()));
+        Ok(Self { requests, state, updates, failed_at })
     }
 
     /// The error is a [`Refusal`], or says why nothing was stored.
@@ -64,9 +66,10 @@ impl Engine {
         }
     }
 
-    /// Whether it runs, and its last write went well.
+    /// Whether it runs, and no write is failing.
     pub fn is_well(&self) -> bool {
-        !self.requests.is_closed() && !self.is_failing.load(Ordering::Relaxed)
+        !self.requests.is_closed()
+            && clock::now().seconds_since(Time(self.failed_at.load(Ordering::Relaxed))) > UNWELL_FOR_S
     }
 
     /// The last stored state.
@@ -107,7 +110,7 @@ struct Writer {
 }
 
 impl Writer {
-    async fn run(mut self, mut inbox: mpsc::Receiver<Request>, is_failing: Arc<AtomicBool>) {
+    async fn run(mut self, mut inbox: mpsc::Receiver<Request>, failed_at: Arc<AtomicI64>) {
         loop {
             let wakeup = self.saved.borrow().next_wakeup();
             let wait = wakeup.map_or(0.0, |at| at.seconds_since(clock::now()).clamp(0.001, LONGEST_WAIT_S));
@@ -120,7 +123,7 @@ impl Writer {
             }
             let (commands, answers): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
             let written = self.write(commands).await.map_err(store::explain);
-            is_failing.store(written.is_err(), Ordering::Relaxed);
+            failed_at.store(if written.is_err() { clock::now().0 } else { 0 }, Ordering::Relaxed);
             match written {
                 Ok(decisions) => {
                     for (answer, decision) in answers.into_iter().zip(decisions) {

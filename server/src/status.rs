@@ -165,7 +165,7 @@ pub async fn status(project: &Project, store: &Store, url: Option<&str>) -> Resu
         };
         cardinals.push(cardinal(project, run, lane, last.as_ref(), url.is_some()));
     }
-    let all_paused = snapshot.lanes.iter().all(|lane| matches!(lane.pause, Some(Pause::Pope | Pause::Removed)));
+    let all_paused = conclave_protocol::all_paused(&snapshot.lanes);
     let limit = |provider: &String| {
         let Limit { kind, until, cause, .. } = run.limit(provider, clock::now())?.clone();
         Some(ProviderLimit { provider: provider.clone(), kind, until: until.map(clock::stamp), cause })

@@ -205,3 +205,7 @@ pub fn state_file(lane: &str) -> String {
 pub fn notes_file(lane: &str) -> String {
     format!("NOTES-{lane}.md")
 }
+
+pub fn all_paused(lanes: &[Lane]) -> bool {
+    lanes.iter().all(|lane| matches!(lane.pause, Some(Pause::Pope | Pause::Removed)))
+}

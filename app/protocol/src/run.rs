@@ -17,6 +17,8 @@ pub struct Run {
     pub halt: Option<Halt>,
     /// Every lane has stopped by itself, and the Pope has been told.
     pub is_at_rest: bool,
+    /// The Pope has paused all of it, which holds for lanes that are yet to come.
+    pub is_paused: bool,
     pub start_when_ready: bool,
     pub started_at: Option<Time>,
     pub ended_at: Option<Time>,
@@ -102,7 +104,7 @@ impl Halt {
     pub fn describe(self) -> &'static str {
         match self {
             Self::FinishLine => "the finish line is reached",
-            Self::Settled => "there is nothing more to build",
+            Self::Settled => "nothing more is being built",
             Self::Cap(cap) => cap.reached(),
         }
     }

@@ -22,6 +22,11 @@ pub struct Seat {
 }
 
 impl Seat {
+    /// Whether it gets a checkout, and can run commands there.
+    pub fn has_tools(&self) -> bool {
+        self.runner != "api"
+    }
+
     /// Such as "claude · opus".
     pub fn label(&self) -> String {
         let parts = [Some(&self.runner), self.model.as_ref(), self.caveat.as_ref()];

@@ -74,6 +74,11 @@ pub fn one_line(text: &str) -> String {
     inert(&text.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
+/// A file's text, whichever editor has saved it.
+pub fn plain(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -96,7 +96,9 @@ impl Snapshot {
             let of_wins = self.wins.iter_mut().flat_map(|win| &mut win.proof.checks);
             let of_run =
                 self.run.baseline.iter_mut().flat_map(|baseline| &mut baseline.checks).chain(&mut self.run.blocked);
-            of_wins.chain(of_run).for_each(|check| check.output.clear());
+            let of_stages =
+                self.run.work.iter_mut().flat_map(|work| &mut work.stages).flat_map(|stage| &mut stage.checks);
+            of_wins.chain(of_run).chain(of_stages).for_each(|check| check.output.clear());
         }
         self
     }

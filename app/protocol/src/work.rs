@@ -110,6 +110,7 @@ pub struct Fault {
 pub struct Pull {
     pub branch: String,
     pub wins: Vec<WinId>,
+    pub round: Option<u32>,
     pub url: Option<String>,
     pub is_closed: bool,
     /// The comments and failed checks that have been passed on.
@@ -146,6 +147,7 @@ pub struct PlannedPrd {
     pub missing: Vec<String>,
     pub error: Option<String>,
     pub skipped: Option<String>,
+    pub note: Option<String>,
 }
 
 impl PlannedPrd {
@@ -158,7 +160,8 @@ impl PlannedPrd {
             ("Protected", &self.protected),
             ("Runs", &self.gates),
             ("Must see red", &self.controls),
-            ("Not declared", &self.missing),
+            ("Missing", &self.missing),
+            ("Note", self.note.as_slice()),
         ];
         all.into_iter().filter(|(_, lines)| !lines.is_empty())
     }

@@ -18,7 +18,7 @@ static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[#*]*\s?(?:\d+[.)]|-)
 static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:#+\s.*|\*\*[^*]+\*\*:?|[A-Z][\w ]{0,40}:)\s*$"));
 static FINDING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)^[\s*\[-]*(?:\d+\.)?[\s*\[]*(HIGH|MEDIUM|LOW)\b[\s*\]:—-]*`?([^\s`:]+)(?::(\d+)[\d-]*)?`?[\s*:—-]+(.+)",
+        r"(?i)^[\s*\[-]*(?:\d+\.)?[\s*\[]*(HIGH|CRITICAL|BLOCKER|MEDIUM|LOW)\b[\s*\]:—-]*`?([^\s`:]+)(?::(\d+)[\d-]*)?`?[\s*:—-]+(.+)",
     )
 });
 
@@ -58,9 +58,7 @@ pub fn is_same_idea(one: &str, other: &str) -> bool {
 pub fn review(answer: &str) -> (ReviewVerdict, Vec<ReviewFinding>) {
     let finding = |line| {
         let parts = FINDING.captures(line)?;
-        let severity = [Severity::High, Severity::Medium, Severity::Low]
-            .into_iter()
-            .find(|it| it.word().eq_ignore_ascii_case(&parts[1]))?;
+        let severity = Severity::named(&parts[1])?;
         let line = parts.get(3).and_then(|number| number.as_str().parse().ok());
         Some(ReviewFinding {
             severity,

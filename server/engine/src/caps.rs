@@ -61,6 +61,10 @@ impl State {
         })
     }
 
+    pub(crate) fn out_of_money(&self, task: Task) -> Option<Cap> {
+        self.reached(&[Cap::Usd, Cap::DayUsd], task, "")
+    }
+
     /// Brings the day up to the present. It must come before a command, which may spend in the new day.
     pub(crate) fn turn_the_day(&mut self) {
         let today = &mut self.run.today;

@@ -1,61 +1,11 @@
-//! Everything that can happen to the state, and who may ask for what.
-
-use std::collections::BTreeMap;
+//! Everything that can happen to the state.
 
 use conclave_protocol::*;
 
 use crate::config::Config;
 use crate::orders::Advice;
 use crate::prices::Usage;
-use crate::{Job, Settlement, State, TypedLine};
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Actor {
-    Pope,
-    Seat { name: String, session: SessionId, task: Task },
-}
-
-impl Actor {
-    /// The one rights check, for every interface.
-    pub fn may(&self, action: &Action) -> Result<(), Refusal> {
-        let forbid = |text: &str| Err(Refusal::Forbidden(text.into()));
-        match (self, action) {
-            (Self::Pope, Action::Offer { .. } | Action::Ask { .. } | Action::Handoff { .. }) => {
-                forbid("Only a Cardinal can do that, from its session.")
-            }
-            (_, Action::Post { section: Section::Pings, .. }) => forbid("Pings cannot be posted to."),
-            (Self::Pope, _) => Ok(()),
-            (Self::Seat { task, .. }, _) if *task != Task::Work => forbid("This seat only reads and answers."),
-            (Self::Seat { .. }, Action::Post { section: Section::Decisions, .. }) => {
-                forbid("Only the Pope records decisions. Post to Requests instead.")
-            }
-            (
-                Self::Seat { .. },
-                Action::Post { .. }
-                | Action::Offer { .. }
-                | Action::Ask { .. }
-                | Action::Handoff { .. }
-                | Action::Release { .. }
-                | Action::Ping { .. },
-            ) => Ok(()),
-            (Self::Seat { .. }, _) => forbid(
-                "Only the Pope can do that. A seat can post to the board, offer wins, and ask with `conclave ask`.",
-            ),
-        }
-    }
-
-    /// A seat speaks only as itself.
-    pub fn sender(&self, chosen: Option<String>) -> String {
-        chosen.filter(|_| *self == Self::Pope).unwrap_or(self.name().into())
-    }
-
-    pub fn name(&self) -> &str {
-        match self {
-            Self::Pope => POPE,
-            Self::Seat { name, .. } => name,
-        }
-    }
-}
+use crate::{Finding, Job, Offered, SessionReport, Settlement, State, Sync, Trouble, TypedLine};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
@@ -155,11 +105,10 @@ pub enum Command {
         control: usize,
         made: Result<Trees, String>,
     },
-    /// How a run's wins stand as branches and pull requests, and what was said there for each lane.
-    Pulls {
-        run: RunId,
-        pulls: Vec<Pull>,
-        feedback: Vec<(String, String)>,
+    /// How a pull request stands, and what has been said there.
+    PullSeen {
+        pull: Pull,
+        remarks: Vec<crate::Remark>,
     },
     Drive(Box<Drive>),
     ResumeDrive,
@@ -286,106 +235,6 @@ pub enum Command {
     Tick,
 }
 
-/// What a job saw.
-#[derive(Clone, Debug)]
-pub enum Finding {
-    Baseline(Baseline),
-    Margins(BTreeMap<String, Margin>),
-    Judged(Check),
-    Reading(f64),
-    Proof(Proof, Verdict),
-    Restacked(Restacked),
-    /// The base branch was seen afterwards, and that says what merged.
-    MergeTried,
-    /// The base's tree, and that tree without a win, which has passed the gates.
-    Revertible(Trees),
-    /// The gates of a stage's pieces, on the tree that has them all.
-    Integrated(Check),
-    Saved(String),
-    /// The tree under a change fails the checks by itself.
-    BaseFails(Check),
-    /// The job could not do its work.
-    Trouble(Check),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Verdict {
-    /// By the engine's own checks. Its reviews come next.
-    Passed(Measured),
-    Refuted(String),
-    Inconclusive(String),
-    /// Something other than the change was at fault, so it may be offered again.
-    NotChecked(String),
-    /// Its proof goes on once these negative controls have their patches.
-    NeedsFaults(Vec<usize>),
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Restacked {
-    /// In the stack's new order.
-    pub placements: Vec<(WinId, Placement)>,
-    pub readings: Vec<(Oid, f64)>,
-    /// The wins that, with those under them, are no loss against the base.
-    pub confirmed: Vec<WinId>,
-    /// Why the win that was to merge alone cannot.
-    pub not_alone: Option<String>,
-}
-
-#[derive(Clone, Debug)]
-pub enum Placement {
-    Stands(Change),
-    AlreadyInBase,
-    Dropped(Check),
-}
-
-/// A lane's head, ready for proof.
-#[derive(Clone, Debug)]
-pub struct Offered {
-    pub head: Head,
-    /// What its anchor stands for, and its own tree without STATE and NOTES.
-    pub change: Trees,
-    /// How many of the wins on the lane's anchor that takes in.
-    pub known_wins: usize,
-}
-
-/// A lane's branch after it took in the best tree.
-#[derive(Clone, Debug)]
-pub struct Sync {
-    pub head: Head,
-    /// Absent where the stack was being rebuilt, and the lane went on as it was.
-    pub took: Option<Oid>,
-    /// How many of the wins on the lane's anchor the sync knew of.
-    pub known_wins: usize,
-    pub conflicts: Vec<String>,
-}
-
-#[derive(Clone, Debug)]
-pub struct SessionReport {
-    pub outcome: Outcome,
-    pub exit_code: Option<i32>,
-    pub head: Option<Head>,
-    pub work: Worked,
-    /// What an adviser said last.
-    pub answer: String,
-    /// A limit that the CLI met outside the gateway.
-    pub trouble: Option<Trouble>,
-}
-
-/// A provider's refusal that is not about one request.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Trouble {
-    pub kind: LimitKind,
-    pub reset: Option<Time>,
-    pub cause: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Worked {
-    Nothing,
-    NotesOnly,
-    Code,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reply {
     Done,
@@ -421,11 +270,7 @@ impl State {
             Command::Judge { win, grant } => self.ask_judge(win, grant)?,
             Command::Tell { from, lane, text, now } => self.tell(&from, &lane, &text, now)?,
             Command::FaultMade { win, control, made } => self.fault_made(win, control, made),
-            Command::Pulls { run, pulls, feedback } if run == self.run.id => {
-                self.run.pulls = pulls;
-                feedback.iter().for_each(|(lane, text)| self.pass_on(lane, text));
-            }
-            Command::Pulls { .. } => {}
+            Command::PullSeen { pull, remarks } => self.pull_seen(pull, remarks),
             Command::Drive(drive) => self.begin_drive(*drive)?,
             Command::ResumeDrive => self.resume_drive()?,
             Command::HoldDrive => self.hold_drive()?,
@@ -503,6 +348,7 @@ impl State {
         self.seat_saboteurs();
         self.advance_pieces();
         self.advance_stages();
+        self.gather_pulls();
         self.send_to_judge();
         self.follow_ideas();
         self.forget_old_readings();

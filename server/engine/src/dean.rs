@@ -88,11 +88,11 @@ impl State {
 
     /// Whether the Dean could be paid for an answer.
     pub fn dean_can_answer(&self) -> bool {
-        self.run.dean.is_some() && self.reached(&[Cap::Usd, Cap::DayUsd], Task::Ping, "").is_none()
+        self.run.dean.is_some() && self.out_of_money(Task::Ping).is_none()
     }
 
     pub(crate) fn seat_dean(&mut self) {
-        let is_paused = self.lanes.iter().all(|lane| matches!(lane.pause, Some(Pause::Pope | Pause::Removed)));
+        let is_paused = all_paused(&self.lanes);
         let is_free =
             self.counsels.values().all(|counsel| counsel.answer.is_some()) && self.now >= self.run.dean_rests_until;
         let can_sit = self.run.dean.as_ref().is_some_and(|seat| self.usable(seat).is_some());
@@ -104,7 +104,7 @@ impl State {
             |it: &&Counsel| it.answer.is_none() && it.session.is_none_or(|id| self.session(id).is_none());
         let waiting: Vec<_> = self.counsels.values().filter(has_no_session).map(|counsel| counsel.id).collect();
         for id in waiting.into_iter().filter(|_| !self.shutting_down).collect::<Vec<_>>() {
-            let seat = match (&self.run.dean, self.reached(&[Cap::Usd, Cap::DayUsd], Task::Ping, "")) {
+            let seat = match (&self.run.dean, self.out_of_money(Task::Ping)) {
                 (None, _) => Err("there is no Dean any more".into()),
                 (_, Some(cap)) => Err(cap.reached().into()),
                 (Some(own), None) => self.usable(own).ok_or_else(|| self.why_limited(own)),

@@ -14,8 +14,13 @@ const MAX_FINDING_CHARS: usize = 500;
 /// In small letters it needs a mark after it, or "High load is rare" would be a finding.
 static RANKED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^[\s#*_>\[(-]*(?:\d+[.)])?[\s*\[(]*(?:(HIGH|MEDIUM|LOW)\b|(?i:(high|medium|low)(?: severity)?\s*(?:[:\])*]|$)))[\s*\]):—–-]*(.*)",
+        r"^[\s#*_>\[(-]*(?:\d+[.)])?[\s*\[(]*(?:(HIGH|CRITICAL|BLOCKER|MEDIUM|LOW)\b|(?i:(high|critical|blocker|medium|low)(?: severity)?\s*(?:[:\])*]|$)))[\s*\]):—–-]*(.*)",
     )
+});
+/// A rank within a line: after its name, between brackets at the end, or in a cell of its own.
+static RANKED_WITHIN: LazyLock<Regex> = LazyLock::new(|| {
+    let rank = r"[\s*]*(high|critical|blocker|medium|low)\b[\s*]*";
+    pattern(&format!(r"(?i)\b(?:severity|priority)\**:{rank}|[(\[]{rank}[)\]][\s*.]*$|\|{rank}\|"))
 });
 static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[-*]|\d+[.)])\s+(.+)"));
 static NOTHING: LazyLock<Regex> =
@@ -23,17 +28,20 @@ static NOTHING: LazyLock<Regex> =
 static REPLY: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^[\s*-]*F(\d+)[\s*:]+(fixed|rebutted|open)\b[\s*:.,—–-]*(.*)"));
 
-/// Lines that begin with a rank, and the items under a heading that is one. The gravest come first.
+/// Lines that have a rank, and the items under a heading that is one. The gravest come first.
 pub fn findings(review: &str) -> Vec<(Severity, String)> {
-    let (mut found, mut heading) = (Vec::new(), None);
-    for line in review.lines().filter(|line| !REPLY.is_match(line)) {
+    let (mut found, mut heading, mut last) = (Vec::new(), None, "");
+    let trimmed = |text: &str| text.trim_matches(|c: char| c.is_whitespace() || "|*#-".contains(c)).to_owned();
+    let rank =
+        |parts: &regex::Captures| parts.iter().skip(1).flatten().next().and_then(|rank| Severity::named(rank.as_str()));
+    for line in review.lines().filter(|line| !REPLY.is_match(line) && !line.trim().is_empty()) {
+        let before = std::mem::replace(&mut last, line);
         if let Some(parts) = RANKED.captures(line) {
-            let rank = parts.get(1).or(parts.get(2)).map_or("", |rank| rank.as_str());
-            let severity = [Severity::High, Severity::Medium, Severity::Low]
-                .into_iter()
-                .find(|it| it.word().eq_ignore_ascii_case(rank));
-            heading = severity.filter(|_| NOTHING.is_match(&parts[3]));
-            found.extend(severity.zip(Some(parts[3].to_owned())));
+            heading = rank(&parts).filter(|_| NOTHING.is_match(&parts[3]));
+            found.extend(rank(&parts).zip(Some(parts[3].to_owned())));
+        } else if let Some(parts) = RANKED_WITHIN.captures(line) {
+            let rest = trimmed(&RANKED_WITHIN.replace(line, " "));
+            found.extend(rank(&parts).zip(Some(if rest.is_empty() { trimmed(before) } else { rest })));
         } else if line.starts_with('#') {
             heading = None;
         } else {

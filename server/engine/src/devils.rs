@@ -26,7 +26,7 @@ impl State {
         if let Some(round) = self.open_round() {
             return Err(Refusal::Conflict(format!("The Devils are still answering round {}.", round.id)));
         }
-        if let Some(cap) = self.reached(&[Cap::Usd, Cap::DayUsd], Task::Ping, "") {
+        if let Some(cap) = self.out_of_money(Task::Ping) {
             return Err(Refusal::Conflict(format!("The Devils cannot be called, as {}.", cap.reached())));
         }
         let chosen = self.run.devils.iter().filter(|seat| only.is_empty() || only.contains(&seat.name));
@@ -48,7 +48,7 @@ impl State {
         let is_stuck =
             patience > 0 && self.run.work.is_none() && sessions >= patience.max(self.config.cardinals.len() as u32);
         let gain_may_come = self.next_to_prove().is_some();
-        let all_paused = self.lanes.iter().all(|lane| matches!(lane.pause, Some(Pause::Pope | Pause::Removed)));
+        let all_paused = all_paused(&self.lanes);
         if is_stuck && !gain_may_come && !all_paused && self.sessions_may_start() {
             self.call_devils(&format!("{sessions} sessions have brought no proved gain. {USUAL_BRIEF}"), &[]).ok();
         }

@@ -10,8 +10,14 @@ impl State {
     pub(crate) fn ask_for_faults(&mut self, id: WinId, controls: Vec<usize>) {
         let Some(win) = self.wins.get_mut(&id) else { return };
         win.judged_at = None;
-        win.faults.retain(|fault| !controls.contains(&fault.control));
-        win.faults.extend(controls.into_iter().map(|control| Fault { control, ..Fault::default() }));
+        for control in controls {
+            match win.faults.iter_mut().find(|fault| fault.control == control) {
+                Some(fault) => {
+                    fault.complaints.extend(fault.made.take().map(|_| "It does not fit the delivered code.".into()))
+                }
+                None => win.faults.push(Fault { control, ..Fault::default() }),
+            }
+        }
     }
 
     pub(crate) fn waits_for_faults(&self) -> bool {
@@ -34,7 +40,7 @@ impl State {
             .reviewer_seats(&builders)
             .into_iter()
             .chain(self.config.builders().map(|it| self.config.seat(it)));
-        let mut seats: Vec<_> = others.filter(|seat| seat.runner != "api").collect();
+        let mut seats: Vec<_> = others.filter(|seat| seat.has_tools()).collect();
         seats.sort_by_key(|seat| {
             builders.iter().any(|builder| (&builder.member, &builder.model) == (&seat.member, &seat.model))
         });
@@ -44,7 +50,7 @@ impl State {
                     Verdict::NotChecked(format!("no fault could be made for a negative control. {complaint}"));
                 return self.judge(win.id, win.proof.clone(), verdict);
             }
-            let has_money = self.reached(&[Cap::Usd, Cap::DayUsd], Task::Fault(win.id, fault.control), "").is_none();
+            let has_money = self.out_of_money(Task::Fault(win.id, fault.control)).is_none();
             let is_due = fault.made.is_none() && fault.session.is_none_or(|id| self.session(id).is_none());
             match seats.iter().find_map(|seat| self.usable(seat)).filter(|_| has_money) {
                 Some(seat) if is_due => {

@@ -98,7 +98,7 @@ impl State {
             Phase::Running | Phase::Ended => {}
         }
         let costs_money = self.config.hosts_of_checks().any(|(_, host)| host.usd_per_hour > 0.0);
-        if costs_money && self.reached(&[Cap::Usd, Cap::DayUsd], Task::Checks, "").is_some() {
+        if costs_money && self.out_of_money(Task::Checks).is_some() {
             return None;
         }
         if let Some(revert) = self.revert_job() {
@@ -149,7 +149,7 @@ impl State {
         if !job.runs_to_its_end() {
             self.run.activity = None;
         }
-        if matches!(finding, Finding::Proof(..) | Finding::Restacked(_)) {
+        if matches!(finding, Finding::Proof(..) | Finding::Restacked(_) | Finding::Integrated(_)) {
             self.run.blocked = None;
         }
         match (job, finding) {
@@ -179,12 +179,10 @@ impl State {
                 self.judge(win, Proof { checks: vec![check], ..Proof::default() }, verdict);
             }
             (_, Finding::Restacked(restacked)) => self.restacked(restacked),
-            (Job::Restack { .. }, Finding::Trouble(check)) => self.block_stack(check),
+            (Job::Restack { .. } | Job::Integrate { .. }, Finding::Trouble(check)) => self.block_stack(check),
             (Job::Merge { wins, .. }, Finding::Trouble(check)) => self.merge_failed(&wins, &check.detail),
             (Job::Merge { wins, .. }, _) => self.merge_failed(&wins, "the base branch did not move"),
-            (Job::Integrate { tree, .. }, Finding::Integrated(check) | Finding::Trouble(check)) => {
-                self.integrated(tree, check)
-            }
+            (Job::Integrate { tree, .. }, Finding::Integrated(check)) => self.integrated(tree, check),
             (Job::GateRevert { win, .. }, Finding::Revertible(trees)) => self.revert_gated(win, trees),
             (Job::GateRevert { win, .. } | Job::Revert { win, .. }, Finding::Trouble(check)) => {
                 self.revert_failed(win, &check.detail)

@@ -43,6 +43,7 @@ impl State {
     }
 
     pub(crate) fn resume(&mut self, names: &[String]) {
+        self.run.is_paused = false;
         for lane in chosen(&mut self.lanes, names) {
             if lane.pause.take() == Some(Pause::Blocked) {
                 lane.failed_reviews = 0;
@@ -68,6 +69,7 @@ impl State {
         for lane in chosen(&mut self.lanes, names) {
             lane.pause = Some(Pause::Pope);
         }
+        self.run.is_paused |= names.is_empty();
         if now {
             self.stop_sessions(Stop::Pope, |session| match session.task {
                 Task::Work => names.is_empty() || names.contains(&session.seat.name),
@@ -114,10 +116,6 @@ impl State {
         (lane.session, lane.idea, lane.has_news) = (Some(session), idea, false);
         lane.activity.clear();
         lane.pings = 0;
-    }
-
-    pub fn lane_in(&self, session: SessionId) -> Option<&Lane> {
-        self.lanes.iter().find(|lane| is_in(lane, session))
     }
 
     pub(crate) fn working_lane(&mut self, session: SessionId) -> Result<&mut Lane, Refusal> {

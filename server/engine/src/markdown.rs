@@ -17,6 +17,8 @@ pub enum Kind {
     /// A paragraph, or what follows a label on its line.
     Text,
     Item,
+    /// One that has code in it.
+    Heading,
     /// Each cell after its column's name.
     Row(Vec<(String, String)>),
     /// With its language.
@@ -31,6 +33,8 @@ pub struct Block {
     pub headings: Vec<String>,
     /// The label or the sentence that leads into it, or else its nearest heading.
     pub label: String,
+    /// How many lists it is in.
+    pub depth: usize,
 }
 
 #[derive(Default)]
@@ -39,13 +43,13 @@ pub struct Document {
     pub blocks: Vec<Block>,
     headings: Vec<(usize, String)>,
     lead: Option<String>,
+    depth: usize,
 }
 
 pub fn read(text: &str) -> Document {
     let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
     let (mut document, mut words) = (Document::default(), String::new());
-    let (mut columns, mut cells, mut language, mut links, mut depth) =
-        (Vec::new(), Vec::new(), String::new(), Vec::new(), 0);
+    let (mut columns, mut cells, mut language, mut links) = (Vec::new(), Vec::new(), String::new(), Vec::new());
     for event in Parser::new_ext(text, options) {
         match event {
             Event::Text(text) | Event::InlineHtml(text) => words += &text,
@@ -56,15 +60,15 @@ pub fn read(text: &str) -> Document {
                 words.extend(links.pop().filter(|link| link.contains(".md")).map(|link| format!(" ({link})")))
             }
             Event::End(TagEnd::Heading(level)) => document.heading(level as usize, &std::mem::take(&mut words)),
-            Event::End(TagEnd::Paragraph) if depth == 0 => document.paragraph(&std::mem::take(&mut words)),
+            Event::End(TagEnd::Paragraph) if document.depth == 0 => document.paragraph(&std::mem::take(&mut words)),
             Event::End(TagEnd::MetadataBlock(_)) => {
                 std::mem::take(&mut words).lines().for_each(|line| document.front_matter(line))
             }
             Event::Start(Tag::List(_)) | Event::End(TagEnd::Item | TagEnd::Paragraph) => {
-                depth += i32::from(matches!(event, Event::Start(_)));
                 document.item(&std::mem::take(&mut words));
+                document.depth += usize::from(matches!(event, Event::Start(_)));
             }
-            Event::End(TagEnd::List(_)) => depth -= 1,
+            Event::End(TagEnd::List(_)) => document.depth -= 1,
             Event::Start(Tag::CodeBlock(kind)) => {
                 document.item(&std::mem::take(&mut words));
                 language = if let CodeBlockKind::Fenced(name) = kind { name.to_lowercase() } else { String::new() };
@@ -98,7 +102,7 @@ impl Document {
         let headings: Vec<_> =
             self.headings.iter().filter(|(level, _)| *level > 1).map(|(_, name)| name.clone()).collect();
         let label = own_label.or(self.lead.clone()).or(headings.last().cloned()).unwrap_or_default();
-        self.blocks.push(Block { kind, text, headings, label });
+        self.blocks.push(Block { kind, text, headings, label, depth: self.depth });
     }
 
     fn heading(&mut self, level: usize, text: &str) {
@@ -107,6 +111,9 @@ impl Document {
         self.headings.retain(|(above, _)| *above < level);
         self.headings.push((if is_title { 1 } else { level.max(2) }, name(text)));
         self.lead = None;
+        if text.contains('`') && !is_title {
+            self.push(Kind::Heading, text.into(), None);
+        }
         if let Some((label, rest)) = labelled(text).filter(|(_, rest)| !rest.is_empty() && !is_title) {
             self.push(Kind::Text, rest.into(), Some(label));
         }

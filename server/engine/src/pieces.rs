@@ -3,7 +3,7 @@
 use conclave_protocol::*;
 
 use crate::config::Spec;
-use crate::{State, scope};
+use crate::{Job, State, scope};
 
 const FAILED_OFFERS: u32 = 3;
 
@@ -18,7 +18,9 @@ impl State {
             *turn += 1;
             if self.lane(&spec.lane).is_none() {
                 let (id, run, name) = (self.ids.lane.take_next(), self.run.id, spec.lane.clone());
-                self.lanes.push(Lane { id, run, name, ..Lane::default() });
+                // An earlier run may have left other work on a branch of this name.
+                let (starts_clean, pause) = (spec.draft.is_none(), self.run.is_paused.then_some(Pause::Pope));
+                self.lanes.push(Lane { id, run, name, starts_clean, pause, ..Lane::default() });
             }
             let Some(lane) = self.lane_mut(&spec.lane) else { continue };
             (lane.seat, lane.purpose) = (seat, show::clip(&show::one_line(&spec.title), 300));
@@ -73,8 +75,29 @@ impl State {
         self.lane_mut(lane)?.piece.as_mut()
     }
 
+    fn name_of<'a>(&'a self, lane: &'a str) -> &'a str {
+        self.config.spec(lane).filter(|spec| !spec.source.is_empty()).map_or(lane, |spec| &spec.source)
+    }
+
+    /// Takes back what was built on a delivery that has since been rejected or dropped. Whether it lacks any.
+    fn withdraw_if_unfounded(&mut self, spec: &Spec) -> bool {
+        let Some(lost) = spec.after.iter().find(|name| self.lane(name).is_some_and(|lane| lane.wins == 0)) else {
+            return false;
+        };
+        let reason = format!("It depends on {}, which is no longer delivered.", self.name_of(lost));
+        let is_merging = |id| matches!(self.merge_job(), Some(Job::Merge { wins, .. }) if wins.contains(id));
+        let own: Vec<_> =
+            self.open_wins().filter(|win| win.lane == spec.lane && !is_merging(&win.id)).map(|win| win.id).collect();
+        for id in own.into_iter().rev() {
+            self.give_back(id, WinState::Inconclusive, &reason);
+            self.piece_mut(&spec.lane).into_iter().for_each(|piece| piece.failed_offers = 0);
+        }
+        true
+    }
+
     /// Whether its state has changed.
     fn settle_piece(&mut self, spec: &Spec) -> bool {
+        let is_unfounded = self.withdraw_if_unfounded(spec);
         let Some((lane, piece)) = self.lane(&spec.lane).and_then(|lane| Some((lane, lane.piece.as_ref()?))) else {
             return false;
         };
@@ -95,10 +118,10 @@ impl State {
                     .map(|end| format!("Its last session {}", end.outcome.describe()));
                 (PieceState::Refused, failure.or(piece.reason.clone()).or(Some("Its builder offered nothing.".into())))
             }
+            (PieceState::Active, _) if is_unfounded && lane.running().is_none() => (PieceState::Queued, None),
             (PieceState::Active | PieceState::Refused, _) => return false,
             (_, Some(lane)) => {
-                let name = self.config.spec(lane).filter(|it| !it.source.is_empty()).map_or(lane, |it| &it.source);
-                (PieceState::Blocked, Some(format!("It depends on {name}, which is not delivered.")))
+                (PieceState::Blocked, Some(format!("It depends on {}, which is not delivered.", self.name_of(lane))))
             }
             (_, None) => (PieceState::Queued, None),
         };
@@ -112,16 +135,5 @@ impl State {
         lane.pause.take_if(|pause| state.is_settled() && *pause != Pause::Pope);
         lane.piece.iter_mut().for_each(|piece| (piece.state, piece.reason) = (state, reason.clone()));
         true
-    }
-
-    /// A failed check or a comment on a pull request. A piece that was delivered is taken up again for it.
-    pub(crate) fn pass_on(&mut self, lane: &str, text: &str) {
-        if self.tell("github", lane, &show::clip(text, 2000), false).is_ok()
-            && let Some(piece) = self
-                .piece_mut(lane)
-                .filter(|it| it.state == PieceState::Delivered && it.follow_ups < crate::lanes::NUDGES)
-        {
-            (piece.follow_ups, piece.failed_offers) = (piece.follow_ups + 1, 0);
-        }
     }
 }

@@ -74,9 +74,7 @@ impl Price {
     }
 }
 
-pub const DATED: &str = "January 2027";
-
-/// Claude's are what the `claude` CLI 2.1.358 charges. The others are those that aider 0.86.2 ships with.
+/// As of January 2027. Claude's are what the `claude` CLI 2.1.358 charges. The others are those that aider 0.86.2 ships with.
 const LISTED: &[(&str, Price)] = &[
     ("claude-haiku-4-5", Price::new(1.0, 5.0, 0.1)),
     ("claude-haiku-5-5", Price::new(0.1, 0.5, 0.01)),

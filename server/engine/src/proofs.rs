@@ -145,6 +145,7 @@ impl State {
             lane.dead_ends += u32::from(state != WinState::Inconclusive);
             if let Some(piece) = &mut lane.piece {
                 (piece.failed_offers, piece.reason) = (piece.failed_offers + 1, Some(reason.into()));
+                piece.follow_ups = piece.follow_ups.min(lane.wins);
                 lane.next_session_at = Time::default();
             }
             crate::lanes::bring_news(lane);

@@ -139,7 +139,7 @@ impl State {
             !self.config.reviewers.is_empty() || self.config.commission.is_some() && self.config.verify.review;
         if !seats.is_empty() && attempts.len() < ATTEMPTS.min(seats.len() + 1) {
             let mut in_turn = seats.iter().cycle().skip(attempts.len()).take(seats.len());
-            let out_of_money = self.reached(&[Cap::Usd, Cap::DayUsd], *task, "");
+            let out_of_money = self.out_of_money(*task);
             match (in_turn.find_map(|seat| self.usable(seat)), out_of_money) {
                 _ if self.shutting_down => return Progress::Waiting,
                 (_, Some(_)) if self.run.phase == Phase::Running && is_asked_for => {

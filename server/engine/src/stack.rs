@@ -92,19 +92,24 @@ impl State {
                 Placement::AlreadyInBase => self.mark_merged(id, self.run.base.commit.clone()),
                 Placement::Dropped(check) => {
                     let reason = format!("It left the stack, and is back in its lane: {}.", check.detail);
-                    let undone =
-                        win.change().map(|it| Trees { before: it.trees.after.clone(), after: it.trees.before.clone() });
-                    let lane = win.lane.clone();
                     win.proof.checks.push(check);
-                    // Taken off the anchor, it is the lane's own change again, and no sync removes it.
-                    if let Some(lane) = self.lane_mut(&lane) {
-                        lane.anchor.get_or_insert_default().won.extend(undone);
-                        lane.last_offer = None;
-                    }
-                    self.turn_down(id, WinState::Refuted, &reason);
+                    self.give_back(id, WinState::Refuted, &reason);
                 }
             }
         }
+    }
+
+    /// Closes an open win, whose change is then its lane's to offer again.
+    pub(crate) fn give_back(&mut self, id: WinId, state: WinState, reason: &str) {
+        let Some(win) = self.wins.get(&id) else { return };
+        let won = win.change().filter(|_| win.state == WinState::Proved);
+        let undone = won.map(|it| Trees { before: it.trees.after.clone(), after: it.trees.before.clone() });
+        // Taken off the anchor, it is the lane's own change again, and no sync removes it.
+        if let Some(lane) = self.lane_mut(&win.lane.clone()) {
+            lane.anchor.get_or_insert_default().won.extend(undone);
+            lane.last_offer = None;
+        }
+        self.turn_down(id, state, reason);
     }
 
     pub(crate) fn block_stack(&mut self, check: Check) {
@@ -116,7 +121,8 @@ impl State {
     }
 
     pub(crate) fn lift_a_needless_block(&mut self) {
-        if self.best_tree().is_some() && self.next_to_prove().is_none() && !self.stack().any(Win::is_approved) {
+        let has_checks = self.next_to_prove().is_some() || self.integration_job().is_some();
+        if self.best_tree().is_some() && !has_checks && !self.stack().any(Win::is_approved) {
             self.run.blocked = None;
         }
     }

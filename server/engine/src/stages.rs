@@ -47,7 +47,11 @@ impl State {
         let (has_ended, is_built) =
             (self.run.work.as_ref().is_some_and(|it| it.end.is_some()), self.pieces().all(|it| it.state.is_settled()));
         let Some(best) = self.best_tree().cloned() else { return };
-        let Some(stage) = self.stage().cloned() else { return self.open_stage(1, best) };
+        let Some(stage) = self.stage().cloned() else {
+            return if !has_ended {
+                self.open_stage(1, best)
+            };
+        };
         let is_idle = stage.sessions.iter().all(|id| self.session(*id).is_none());
         match stage.step {
             Step::Gating | Step::Reviewing | Step::Done
@@ -74,7 +78,7 @@ impl State {
             Step::Reviewing if stage.head != best => self.change_stage(|stage| stage.step = Step::Gating),
             Step::Reviewing => self.review_stage(&stage),
             Step::Done => match self.config.rounds().map(|rounds| rounds.last) {
-                None => self.end_work(Some(Ok("every PRD has had its turn".into()))),
+                None => self.end_work(Some(Ok("every piece has had its turn".into()))),
                 Some(Some(last)) if stage.number >= last => {
                     self.end_work(Some(Ok(format!("round {last} was to be the last"))))
                 }
@@ -84,7 +88,7 @@ impl State {
     }
 
     fn may_plan(&self) -> bool {
-        let is_paused = !self.lanes.is_empty() && self.lanes.iter().all(|lane| lane.pause == Some(Pause::Pope));
+        let is_paused = self.run.is_paused || !self.lanes.is_empty() && all_paused(&self.lanes);
         self.run.phase == Phase::Running
             && matches!(self.run.halt, None | Some(Halt::Settled))
             && !self.shutting_down
@@ -206,7 +210,9 @@ impl State {
             (stage.step, stage.head, stage.checks) = (Step::Reviewing, head, vec![check.clone()])
         });
         if check.failed() {
-            self.order_a_fix(&check);
+            // Its builder must not read what a gate has printed of hidden data.
+            let output = if self.run.has_hidden_data { String::new() } else { check.output.clone() };
+            self.order_a_fix(&Check { output, ..check });
         }
     }
 

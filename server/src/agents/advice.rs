@@ -71,7 +71,7 @@ pub async fn desk(agent: &Agent<'_>, parent: &Oid, trees: Trees) -> Result<Scrat
         hub.sandbox.git(&scratch.place, &["disarmed", &commit.await?.0], false).await?;
         Ok(scratch)
     };
-    if agent.member.runner == "api" {
+    if !agent.session.seat.has_tools() {
         Ok(agent.builds.scratch())
     } else if agent.session.task.may_write() || agent.builds.visit.is_some() {
         check_out.await

@@ -93,7 +93,7 @@ pub async fn for_planner(hub: &Hub, state: &State, session: &Session) -> Result<
     let brief = Planner {
         goal: Goal::of(state),
         plan: &rounds.plan,
-        has_checkout: session.seat.runner != "api",
+        has_checkout: session.seat.has_tools(),
         files: hub.mirror.with(move |objects| objects.outline(&tree)).await?,
         lanes: &state.lanes[state.lanes.len().saturating_sub(PAST_PIECES)..],
         decisions: decisions(hub, state.run.id).await?,
@@ -232,7 +232,7 @@ pub async fn for_dean(hub: &Hub, state: &State, session: &Session, id: CounselId
         counsel: state.counsels.get(&id).context("it is no longer asked")?,
         playbook: playbooks::of_dean(&hub.project)?,
         is_planning: matches!(session.task, Task::Plan(_)),
-        has_checkout: session.seat.runner != "api",
+        has_checkout: session.seat.has_tools(),
         files: hub.mirror.with(move |objects| objects.outline(&tree)).await?,
         record: Record::of(hub, state).await?,
         ideas: hub.store.ideas_in(run, IdeaState::Untried, IDEAS / 2).await?,
@@ -259,7 +259,7 @@ pub async fn for_devil(hub: &Hub, state: &State, session: &Session, round: Round
     let brief = Devil {
         goal: Goal::of(state),
         persona: own.and_then(|devil| devil.persona.as_deref()).unwrap_or(PERSONA),
-        has_checkout: session.seat.runner != "api",
+        has_checkout: session.seat.has_tools(),
         question: &state.rounds.get(&round).context("the round is over")?.brief,
         record: Record::of(hub, state).await?,
     };
@@ -323,7 +323,7 @@ async fn review(
 ) -> Result<String> {
     let trees = win.change().context("the win has no change")?.trees.clone();
     let diff = hub.mirror.with(move |objects| objects.patch_text(&trees)).await?;
-    let has_checkout = session.seat.runner != "api";
+    let has_checkout = session.seat.has_tools();
     anyhow::ensure!(has_checkout || diff.len() <= DIFF_CHARS, "the change is too large for a reviewer with no tools");
     let brief = Reviewer {
         goal: Goal::of(state),

@@ -57,7 +57,7 @@ pub async fn call(agent: &Agent<'_>, state: &State) -> Result<Ended> {
     let drive = state.drive.as_ref().context("there is no deliberation")?;
     let (debate, exchange) = drive.call(session.id).context("it is no longer asked")?;
     let (focus, writes_code) = (Focus::of(&hub.project, drive), session.task == Task::Draft);
-    let (config, has_checkout) = (agent.config, agent.member.runner != "api");
+    let (config, has_checkout) = (agent.config, session.seat.has_tools());
     let (topic, texts) = (focus.text()?, texts(&focus, debate, exchange)?);
     let brief = Brief { config, drive, debate, exchange, name, has_checkout, writes_code, topic, texts }.render()?;
     let draft = debate.draft_of(ALPHA).filter(|_| exchange.is_review || exchange.version > 1).cloned();

@@ -47,7 +47,7 @@ fn read(project: &Project, (name, default): (&str, &str)) -> Result<String> {
     );
     let text =
         fs::read_to_string(&path).with_context(|| format!("{} cannot be read. Save it as UTF-8", path.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Ok(conclave_protocol::show::plain(&text))
 }
 
 pub fn of_cardinals(project: &Project) -> Result<String> {

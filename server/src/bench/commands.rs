@@ -52,15 +52,20 @@ impl Bench<'_> {
         launch
     }
 
-    pub(super) async fn run(self, name: &str, command: &str, place: &Place, launch: Launch) -> Result<Ran> {
+    pub(super) async fn run_to_its_end(self, place: &Place, launch: Launch) -> Result<Ran> {
         let limit = clock::minutes(self.state.config.verify.timeout_min);
         let ran = self.hub.sandbox.run(place, launch, limit, MAX_OUTPUT_BYTES).await?;
+        // The command's own standard error is in its output, so this is bubblewrap's.
+        if ran.ending != Ending::Exited(0) && ran.stderr.starts_with("bwrap:") && ran.stdout.is_empty() {
+            bail!("the sandbox did not start: {}", ran.stderr.trim());
+        }
+        Ok(ran)
+    }
+
+    pub(super) async fn run(self, name: &str, command: &str, place: &Place, launch: Launch) -> Result<Ran> {
+        let ran = self.run_to_its_end(place, launch).await?;
         match ran.ending {
             Ending::Exited(0) => Ok(ran),
-            // The command's own standard error is in its output, so this is bubblewrap's.
-            _ if ran.stderr.starts_with("bwrap:") && ran.stdout.is_empty() => {
-                bail!("the sandbox did not start: {}", ran.stderr.trim())
-            }
             ending => Err(failed(name, command, &ending.to_string(), &ran).into()),
         }
     }

@@ -6,10 +6,10 @@ use conclave_engine::tampering::FileChange;
 use conclave_engine::{Finding, reading};
 use conclave_protocol::*;
 
-use super::commands::{MAX_OUTPUT_BYTES, shown_output};
+use super::commands::shown_output;
 use super::{Bench, Build, Failed, GATES, outcome};
+use crate::agents;
 use crate::sandbox::Ending;
-use crate::{agents, clock};
 
 const GATE: &str = "Its gate";
 const CONTROL: &str = "Negative control";
@@ -36,16 +36,17 @@ fn refuted<T>(name: &str, detail: String, output: String) -> Result<T> {
     bail!(Failed(Check { output, ..Check::new(name, CheckResult::Failed, detail) }))
 }
 
+fn not_found(gate: &str) -> String {
+    format!("`{gate}`: command not found")
+}
+
 impl Bench<'_> {
     /// These commands come from a PRD or a planner, so they get no hidden data.
     async fn attempt(self, command: &str, build: &Build) -> Result<Attempt> {
         self.say(format!("running `{}`", show::clip(command, 60))).await;
-        let (copy, limit) = (build.copy().await?, clock::minutes(self.state.config.verify.timeout_min));
-        let ran = self.hub.sandbox.run(&copy.place, self.shell(command), limit, MAX_OUTPUT_BYTES).await?;
+        let copy = build.copy().await?;
+        let ran = self.run_to_its_end(&copy.place, self.shell(command)).await?;
         copy.put_away().await;
-        if ran.stderr.starts_with("bwrap:") {
-            bail!("the sandbox did not start: {}", ran.stderr.trim());
-        }
         let output = shown_output(&ran);
         let colour = match ran.ending {
             Ending::Exited(0) => Colour::Green,
@@ -72,10 +73,7 @@ impl Bench<'_> {
                 Colour::Green => Check::new(GATE, CheckResult::Passed, conclave_engine::passed(gate)),
                 Colour::Grey if matches!(ending, Ending::Exited(_)) => {
                     doubt = Some(format!("Its gate `{gate}` could not run, as a command was not found."));
-                    Check {
-                        output: log,
-                        ..Check::new(GATE, CheckResult::NotRun, format!("`{gate}`: command not found"))
-                    }
+                    Check { output: log, ..Check::new(GATE, CheckResult::NotRun, not_found(gate)) }
                 }
                 Colour::Red | Colour::Grey => return refuted(GATE, format!("`{gate}` {ending}"), log),
             });
@@ -193,7 +191,8 @@ impl Bench<'_> {
         let tests: Vec<_> =
             files.iter().filter(|file| file.is_test() && !file.is_deleted).map(|file| file.path.clone()).collect();
         let (Trees { before, after }, names) = (trees.clone(), show::some(&tests));
-        let tree = self.hub.mirror.with(move |objects| objects.with_paths(&before, &after, &tests)).await?;
+        let paths = tests.clone();
+        let tree = self.hub.mirror.with(move |objects| objects.with_paths(&before, &after, &paths)).await?;
         let build = match outcome(self.build(&tree).await)? {
             Ok(build) => build,
             Err(check) => {
@@ -207,21 +206,28 @@ impl Bench<'_> {
                 });
             }
         };
-        let (mut logs, mut has_run) = (Vec::new(), false);
+        let (mut logs, mut has_run, mut doubt) = (Vec::new(), false, None);
         for gate in gates {
             let Attempt { colour, log, .. } = self.attempt(gate, &build).await?;
             if colour == Colour::Red {
-                return Ok(Check {
-                    output: log,
-                    ..Check::new(
-                        NEW_TESTS,
+                let check = |result, detail| Check { output: log.clone(), ..Check::new(NEW_TESTS, result, detail) };
+                let names_them = tests.iter().filter_map(|path| path.rsplit('/').next()).any(|name| log.contains(name));
+                if names_them || self.attempt(gate, &*self.build(&trees.before).await?).await?.colour == Colour::Green {
+                    return Ok(check(
                         CheckResult::Passed,
                         format!("`{gate}` is red with {names} and without the change"),
-                    )
-                });
+                    ));
+                }
+                doubt = Some(check(
+                    CheckResult::Flagged,
+                    format!("`{gate}` fails on the old code with or without {names}, which shows nothing"),
+                ));
             }
             has_run |= colour == Colour::Green;
             logs.push(log);
+        }
+        if let Some(doubt) = doubt {
+            return Ok(doubt);
         }
         match has_run {
             true => refuted(
@@ -262,17 +268,30 @@ impl Bench<'_> {
     }
 
     pub async fn integrate(self, tree: &Oid) -> Result<Finding> {
+        Ok(Finding::Integrated(outcome(self.gates_together(tree).await)?.unwrap_or_else(|failed| failed)))
+    }
+
+    /// Whether the Pope has allowed a delivery although this gate could not run.
+    async fn is_waived(self, gate: &str) -> Result<bool> {
+        for win in self.state.lanes.iter().filter_map(|lane| lane.piece.as_ref()?.win).collect::<Vec<_>>() {
+            if self.hub.store.win(win).await?.proof.checks.iter().any(|check| check.detail == not_found(gate)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    async fn gates_together(self, tree: &Oid) -> Result<Check> {
         let (build, mut passed) = (self.build(tree).await?, self.state.config.verify.gates.len());
         self.gates(&build).await?;
         for gate in self.state.stage().map(|stage| self.state.gates_of(stage)).unwrap_or_default() {
             match self.attempt(&gate, &build).await? {
                 Attempt { colour: Colour::Green, .. } => passed += 1,
-                // The Pope has allowed its delivery without it.
-                Attempt { colour: Colour::Grey, ending: Ending::Exited(_), .. } => {}
+                Attempt { colour: Colour::Grey, .. } if self.is_waived(&gate).await? => {}
                 Attempt { ending, log, .. } => return refuted(GATES, format!("`{gate}` {ending}"), log),
             }
         }
         let result = if passed > 0 { CheckResult::Passed } else { CheckResult::NotRun };
-        Ok(Finding::Integrated(Check::new(GATES, result, format!("{passed} passed, with every lane's work together"))))
+        Ok(Check::new(GATES, result, format!("{passed} passed, with every lane's work together")))
     }
 }

@@ -11,6 +11,7 @@ use conclave_engine::config::CONFIG_FILE;
 use super::terminal::say;
 use crate::clock;
 use crate::daemon::Home;
+use crate::git::{Mirror, UserRepo};
 use crate::project::Project;
 use crate::store::{self, Store};
 
@@ -46,6 +47,8 @@ pub async fn backup(folder: &Path) -> Result<()> {
     let project = Project::require().await?;
     ensure!(project.private.join(store::FILE).exists(), "Nothing has run here, so there is nothing to back up.");
     let folder = std::path::absolute(folder)?;
+    let there = folder.ancestors().find(|part| part.exists()).unwrap_or(&folder);
+    let folder = there.canonicalize()?.join(folder.strip_prefix(there)?);
     ensure!(!folder.exists(), "{} exists. Name a new folder.", folder.display());
     let is_inside =
         WRITTEN.iter().any(|name| folder.starts_with(project.root.join(name))) || folder.starts_with(&project.private);
@@ -65,17 +68,36 @@ pub async fn backup(folder: &Path) -> Result<()> {
     Ok(())
 }
 
+async fn prepare(project: &Project, staged: &Path) -> Result<()> {
+    let (store, user) = (Store::open(staged).await?, UserRepo::new(project));
+    store.require_sound().await?;
+    let (base, mirror) =
+        (store.snapshot().await?.run.base.commit, Mirror::at(staged.join("mirror"), user.identity().await)?);
+    mirror.with(|objects| objects.read_all()).await.context("its commits are damaged")?;
+    if !base.0.is_empty() {
+        let history = mirror.git().args(["rev-list", &base.0]).text().await.context("its commits are damaged")?;
+        let found =
+            user.git().args(["cat-file", "--batch-check=%(objecttype)"]).input(history.into_bytes()).text().await?;
+        ensure!(
+            found.lines().any(|kind| kind == "commit"),
+            "it is of another repository: this one has none of its commits"
+        );
+    }
+    // Some may have been revoked since.
+    store.forget_logins_and_tokens().await?;
+    store.close().await;
+    Ok(())
+}
+
 pub async fn restore(folder: &Path) -> Result<()> {
-    let project = super::work::project().await?;
+    let project = super::server::project().await?;
     let is_a_backup = folder.join(store::FILE).is_file() && folder.join("mirror/objects").is_dir();
     ensure!(is_a_backup, "{} is not a folder that `conclave backup` has written.", folder.display());
     let (_no_server, _) = Home::of(&project).claim().await?;
     let staged = tempfile::Builder::new().prefix("conclave-restoring-").tempdir_in(&project.git_dir)?;
     let names = || FOLDERS.into_iter().chain([store::FILE]);
     names().try_for_each(|name| copy(&folder.join(name), &staged.path().join(name)))?;
-    let store = Store::open(staged.path()).await.context("Nothing was restored")?;
-    store.require_sound().await.context("Nothing was restored")?;
-    store.close().await;
+    prepare(&project, staged.path()).await.context("Nothing was restored")?;
     settle(staged.path())?;
 
     let aside = project.git_dir.join(format!("conclave-before-{}", clock::now().0));
@@ -96,6 +118,8 @@ pub async fn restore(folder: &Path) -> Result<()> {
     if aside.exists() {
         say(format!("What was here is now in {}", aside.display()));
     }
-    say("Restored. What was spent after the backup is not counted. `conclave open` goes on with the run.");
+    say(
+        "Restored. What was spent after the backup is not counted, and every device and token is logged out. `conclave open` goes on with the run.",
+    );
     Ok(())
 }

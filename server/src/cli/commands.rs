@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 use conclave_protocol::{Matter, Section};
 
-use super::{advise, drive, init, run, server, work};
+use super::{batch, devils, drive, init, rounds, run, server};
 
 const EXAMPLES: &str = "Examples:
   conclave demo          see a whole run in a minute, with no key
@@ -42,10 +42,10 @@ pub enum Command {
     #[command(
         after_help = "Examples:\n  conclave batch docs/PRDs --dry-run\n  conclave batch docs/PRDs/search.md docs/PRDs/export.md"
     )]
-    Batch(work::BatchArgs),
+    Batch(batch::BatchArgs),
     /// Build a plan in rounds, or go on with one. Exits as `batch` does
     #[command(after_help = "Example:\n  conclave rounds --plan docs/plan.md --mode claude-only --local --rounds 2")]
-    Rounds(work::RoundsArgs),
+    Rounds(rounds::RoundsArgs),
     /// Have several models research, plan and build a topic, each reviewing the first
     #[command(after_help = "Example:\n  conclave drive \"Add export to CSV\" --alpha opus --peers sol,r1")]
     Drive(drive::DriveArgs),
@@ -86,7 +86,7 @@ pub enum Command {
     },
     /// Ask the Devils, other models that argue with the plan
     #[command(after_help = "Example:\n  conclave devils \"Why is the tail still slow?\" --only r1 --print")]
-    Devils(advise::DevilsArgs),
+    Devils(devils::DevilsArgs),
     /// List or search the Devils' ideas, or send one to a lane
     Ideas {
         /// Words that must all be in it

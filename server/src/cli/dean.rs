@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 
 use anyhow::{Context, Result, anyhow};
 use conclave_engine::config::{Member, ProviderKind};
-use conclave_protocol::{Action, Counsel, CounselId, DEAN, Phase, Snapshot};
+use conclave_protocol::{Action, Counsel, CounselId, DEAN, Snapshot};
 use serde_json::json;
 
 use super::server::connect;
@@ -53,9 +53,7 @@ pub fn proposal_id(id: &str) -> Result<(CounselId, usize)> {
 pub async fn accept(client: &Client, id: &str) -> Result<()> {
     let (counsel, proposal) = proposal_id(id)?;
     let snapshot = super::run::configure(client, &Action::Accept { counsel, proposal, to_edit: false }).await?;
-    if let Some(baseline) = snapshot.run.baseline.as_ref().filter(|_| snapshot.run.phase == Phase::CheckFailed) {
-        super::run::report(&snapshot.run, baseline)?;
-    }
+    super::run::require_checked(&snapshot.run)?;
     say("Accepted.");
     Ok(())
 }

@@ -4,8 +4,8 @@ use anyhow::{Context, Result, bail, ensure};
 use conclave_protocol::*;
 
 use super::server::connect_to;
+use super::server::{ensure_config, project};
 use super::terminal::{Style, say, say_in, table, wait};
-use super::work::{ensure_config, project};
 use crate::client::Client;
 use crate::drive::focus::{self, Focus};
 use crate::drive::roster;
@@ -133,10 +133,7 @@ async fn follow(client: &Client) -> Result<()> {
     }
     if drive.debates.iter().any(|debate| debate.matter == Matter::Execute) {
         let Snapshot { run, .. } = wait(client, "Checking the base", |it| it.run.phase != Phase::Checking).await?;
-        run.baseline
-            .iter()
-            .filter(|_| run.phase == Phase::CheckFailed)
-            .try_for_each(|baseline| super::run::report(&run, baseline))?;
+        super::run::require_checked(&run)?;
         let snapshot = super::work::follow(client).await?;
         super::work::print_report(&snapshot)?;
         ensure!(

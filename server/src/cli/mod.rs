@@ -1,9 +1,13 @@
 //! The command line.
 
-mod advise;
 mod backup;
+mod batch;
 mod commands;
+mod cost;
 mod dean;
+mod demo;
+mod devils;
+mod doctor;
 mod drive;
 mod end;
 mod init;
@@ -14,6 +18,7 @@ mod mcp;
 mod phone;
 mod read;
 mod remote;
+mod rounds;
 mod rule;
 mod run;
 mod server;
@@ -64,10 +69,10 @@ async fn perform(command: Command) -> Result<()> {
         Command::Check => run::check().await,
         Command::Start { names, new_providers } => run::start(names, new_providers).await,
         Command::Resume { names } => run::resume(names).await,
-        Command::Doctor { ping } => advise::doctor(ping).await,
-        Command::Devils(args) => advise::devils(args).await,
-        Command::Ideas { words, send, json } => advise::ideas(words, send, json).await,
-        Command::Cost { json, csv } => advise::cost(json, csv).await,
+        Command::Doctor { ping } => doctor::doctor(ping).await,
+        Command::Devils(args) => devils::devils(args).await,
+        Command::Ideas { words, send, json } => devils::ideas(words, send, json).await,
+        Command::Cost { json, csv } => cost::cost(json, csv).await,
         Command::CallModel(args) => crate::agents::call_model(args).await,
         Command::Guest => crate::hosts::serve_as_guest().await,
         Command::Bridge(args) => crate::sandbox::bridge(args).await,
@@ -95,8 +100,8 @@ async fn perform(command: Command) -> Result<()> {
         Command::Handoff { lane, path, words } => rule::hand_off(lane, &path, words.join(" ")).await,
         Command::Dean { words } if words.is_empty() => dean::open_agent().await,
         Command::Dean { words } => dean::ask(words.join(" ")).await,
-        Command::Batch(args) => work::batch(args).await,
-        Command::Rounds(args) => work::rounds(args).await,
+        Command::Batch(args) => batch::batch(args).await,
+        Command::Rounds(args) => rounds::rounds(args).await,
         Command::Drive(args) => drive::drive(args).await,
         Command::Focus { name, prompt } => drive::focus(name, prompt).await,
         Command::Stage { stage, rounds, seats } => drive::stage(stage, rounds, seats).await,
@@ -134,6 +139,6 @@ async fn perform(command: Command) -> Result<()> {
         Command::Ping { words, from } => rule::tell(Action::Ping { text: words.join(" "), from }, "Sent.").await,
         Command::Serve(args) => server::serve(args).await,
         Command::Shutdown => server::shut_down().await,
-        Command::Demo { folder, yes, agent } => run::demo(folder, yes, agent).await,
+        Command::Demo { folder, yes, agent } => demo::demo(folder, yes, agent).await,
     }
 }

@@ -7,12 +7,10 @@ use serde_json::json;
 use super::source::Source;
 use super::terminal::{say, say_json, table};
 use crate::clock;
-use crate::project::Project;
 use crate::status::{BoardLine, BoardQuery};
-use crate::store::Store;
 
 pub async fn runs(json: bool) -> Result<()> {
-    let runs = Store::read(&Project::require().await?.private).await?.runs().await?;
+    let runs = super::source::read_store().await?.runs().await?;
     let started = |run: &Run| clock::stamp(run.started_at.unwrap_or_default());
     if json {
         let fields = |run: &Run| {

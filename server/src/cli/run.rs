@@ -1,19 +1,17 @@
 //! Commands that start, pause and end a run.
 
-use std::path::PathBuf;
-
 use anyhow::{Result, bail, ensure};
 use conclave_protocol::*;
 
-use super::server::{browse, connect, connect_to, seat_address};
+use super::server::{connect, connect_to, seat_address};
 use super::source::Source;
 use super::status::way_on;
-use super::terminal::{self, Style, say, say_in, table, wait};
+use super::terminal::{Style, say, say_in, table, wait};
 use crate::client::Client;
+use crate::clock;
 use crate::daemon::Home;
 use crate::git::UserRepo;
 use crate::project::Project;
-use crate::{clock, demo};
 
 pub async fn check() -> Result<()> {
     let (_, snapshot) = configure_and_report(&Project::require().await?, Action::Check).await?;
@@ -52,7 +50,7 @@ pub async fn resume(lanes: Vec<String>) -> Result<()> {
     start(lanes, false).await
 }
 
-async fn start_in(project: &Project, action: Action) -> Result<Client> {
+pub async fn start_in(project: &Project, action: Action) -> Result<Client> {
     let (client, snapshot) = configure_and_report(project, action).await?;
     let (run, config) = (&snapshot.run, project.config()?);
     say(format!("Run {}. Budget: {}.", run.id, run.budget.describe()));
@@ -77,6 +75,7 @@ async fn start_in(project: &Project, action: Action) -> Result<Client> {
     run.warnings().for_each(|warning| say(format!("! {warning}")));
     let held_back = snapshot.lanes.iter().find(|lane| matches!(lane.pause, Some(Pause::SessionLimit | Pause::Cap(_))));
     match (run.halt, held_back) {
+        (Some(Halt::Settled), _) => say(format!("There is nothing to go on with. {}", way_on(Halt::Settled))),
         (Some(halt), _) => bail!("The team is not working, as {}. {}", halt.describe(), way_on(halt)),
         (None, Some(lane)) if started.is_empty() => {
             bail!(
@@ -130,7 +129,11 @@ pub fn failure_of(check: &Check) -> String {
     format!("{}: {}{output}", check.name, check.detail)
 }
 
-pub fn report(run: &Run, baseline: &Baseline) -> Result<()> {
+pub fn require_checked(run: &Run) -> Result<()> {
+    run.baseline.iter().filter(|_| run.phase == Phase::CheckFailed).try_for_each(|baseline| report(run, baseline))
+}
+
+fn report(run: &Run, baseline: &Baseline) -> Result<()> {
     if let Some(check) = baseline.checks.iter().find(|check| check.failed()) {
         bail!("The check of {} failed, so nothing was started. {}", run.base_branch, failure_of(check));
     }
@@ -189,63 +192,4 @@ pub async fn set_budget(BudgetArgs { usd, hours, day_usd, day_hours, lane_usd, l
     let run = client.get::<Snapshot>("snapshot").await?.run;
     say(format!("The budget is {}. {} is spent.", run.budget.describe(), run.spent.total));
     Ok(())
-}
-
-pub async fn demo(folder: Option<PathBuf>, yes: bool, agent: bool) -> Result<()> {
-    let (installed, may_ask) = (demo::installed_agent(), !yes && terminal::is_interactive());
-    let question = |cli| {
-        terminal::confirm(
-            &format!("`{cli}` is installed. Use it instead of scripted Cardinals, for at most $2?"),
-            false,
-        )
-    };
-    let use_agent = agent || installed.filter(|_| may_ask).map(question).transpose()? == Some(true);
-    let project =
-        demo::create(folder, if use_agent { demo::Cardinals::Agent } else { demo::Cardinals::Scripted }).await?;
-    say(format!("Made a slow example in {}", project.root.display()));
-    if !use_agent {
-        say("Its Cardinals are scripted, not models. The engine and every figure are real.");
-    }
-    if let Some(cli) = installed.filter(|_| !use_agent && !may_ask) {
-        say(format!("`{cli}` is installed: `conclave demo --agent` uses it instead."));
-    }
-    let client = start_in(&project, Action::Start { lanes: Vec::new(), new_providers: false }).await?;
-    if terminal::is_interactive() {
-        browse(&client.login_link().await?);
-    }
-
-    let mut told = Vec::new();
-    loop {
-        let is_news = |win: &&Win| win.judged_at.is_some() && !told.contains(&win.id);
-        let is_over = |snapshot: &Snapshot| {
-            let rests = |lane: &Lane| {
-                lane.running().is_none()
-                    && (!use_agent && lane.sessions() > 0 || lane.pause.is_some() || snapshot.run.halt.is_some())
-            };
-            snapshot.lanes.iter().all(rests) && snapshot.wins.iter().all(|win| win.judged_at.is_some())
-        };
-        let snapshot = wait(&client, "Working", |it| it.wins.iter().any(|win| is_news(&win)) || is_over(it)).await?;
-        let news: Vec<_> = snapshot.wins.iter().filter(is_news).collect();
-        for win in news {
-            say(format!(
-                "#{} {} claims: {}\n   {}: {}",
-                win.id,
-                win.lane,
-                win.summary,
-                win.state.word(),
-                snapshot.verdict(win)
-            ));
-            told.push(win.id);
-        }
-        if is_over(&snapshot) {
-            say(format!("\nNext, in {}:", project.root.display()));
-            let next = [
-                ("conclave open", "see it, and merge with a click"),
-                ("conclave status", "see what waits for you"),
-                ("conclave shutdown", "stop its server"),
-            ];
-            table(&next.map(|(command, what)| [command.to_owned(), what.to_owned()]));
-            return Ok(());
-        }
-    }
 }

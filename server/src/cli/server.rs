@@ -6,7 +6,7 @@ use super::terminal::say;
 use crate::client::Client;
 use crate::daemon::{Address, Home};
 use crate::project::Project;
-use crate::serve;
+use crate::{goal, serve};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -120,5 +120,20 @@ pub async fn shut_down() -> Result<()> {
     };
     Client::new(address)?.shut_down(&home).await?;
     say("The server has stopped.");
+    Ok(())
+}
+
+pub async fn project() -> Result<Project> {
+    match Project::find().await? {
+        Some(project) => Ok(project),
+        None => Project::containing(&std::env::current_dir()?).await,
+    }
+}
+
+pub async fn ensure_config(project: &Project) -> Result<()> {
+    if !project.config_path().exists() {
+        goal::write(project, &goal::new_document(project).await?)?;
+        say(format!("Wrote {}", project.config_path().display()));
+    }
     Ok(())
 }

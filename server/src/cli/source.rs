@@ -57,3 +57,7 @@ impl Source {
         }
     }
 }
+
+pub async fn read_store() -> Result<Store> {
+    Store::read(&Project::require().await?.private).await
+}

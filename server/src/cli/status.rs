@@ -159,6 +159,9 @@ pub fn print_rulings(snapshot: &Snapshot) {
     }
     if let Some(halt) = run.halt {
         say(format!("  The team has stopped, as {}. {}", halt.describe(), way_on(halt)));
+        if halt == Halt::Settled && run.work.as_ref().is_some_and(|work| work.rounds.is_some()) {
+            say("  `conclave rounds --rounds N` asks for more rounds.");
+        }
     }
 }
 

@@ -13,6 +13,7 @@ use crate::project::Project;
 
 pub const FOLDER: &str = ".paircode";
 const MAX_BYTES: u64 = 8 << 20;
+const MAX_TOPIC_CHARS: usize = 100_000;
 const SHOWN_CHARS: usize = 300_000;
 const HEADER_LINES: usize = 6;
 const HISTORY: &str =
@@ -48,7 +49,7 @@ pub fn read(root: &Path, relative: &str) -> Result<String> {
         MAX_BYTES >> 20
     );
     let text = fs::read_to_string(path).with_context(|| format!("{relative} cannot be read as UTF-8 text"))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Ok(conclave_protocol::show::plain(&text))
 }
 
 pub fn write(root: &Path, relative: &str, text: &str) -> Result<()> {
@@ -57,6 +58,14 @@ pub fn write(root: &Path, relative: &str, text: &str) -> Result<()> {
     fs::write(&path, text)
         .and_then(|()| fs::File::open(&path)?.sync_data())
         .with_context(|| format!("cannot write {relative}"))
+}
+
+pub fn require_a_topic(topic: &str) -> Result<()> {
+    ensure!(
+        (1..=MAX_TOPIC_CHARS).contains(&topic.chars().count()),
+        "Give a topic of up to {MAX_TOPIC_CHARS} characters."
+    );
+    Ok(())
 }
 
 fn names_in(folder: &Path) -> Vec<String> {
@@ -91,6 +100,7 @@ impl Focus {
     }
 
     pub fn open(project: &Project, name: &str, prompt: &str) -> Result<Self> {
+        require_a_topic(prompt)?;
         let lower = name.to_lowercase();
         let words: Vec<_> = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
         let slug: String = if words.is_empty() { "unnamed".into() } else { words.join("-").chars().take(40).collect() };
@@ -191,7 +201,18 @@ impl Focus {
         let mut sealed = Vec::new();
         for (seat, file) in self.latest(matter)? {
             let path = sealed.push_mut(self.path(matter, &format!("{seat}-FINAL.md")));
-            write(&self.root, path, &read(&self.root, &self.path(matter, &file))?)?;
+            let (version, written_at) =
+                (self.path(matter, &file), |path: &str| self.root.join(path).metadata()?.modified());
+            match written_at(path) {
+                // It is this version, with whatever the Pope has made of it.
+                Ok(sealed_at) if sealed_at >= written_at(&version)? => continue,
+                Ok(_) => fs::rename(
+                    self.root.join(&path),
+                    self.root.join(format!("{path}.before-{}", file.trim_end_matches(".md"))),
+                )?,
+                Err(_) => {}
+            }
+            write(&self.root, path, &read(&self.root, &version)?)?;
         }
         ensure!(!sealed.is_empty(), "{} has no version to seal.", self.path(matter, ""));
         let ticked = self.text()?.replace(&format!("- [ ] {}\n", matter.word()), &format!("- [x] {}\n", matter.word()));

@@ -14,7 +14,6 @@ use crate::configure::{configure, configure_for};
 use crate::hub::Hub;
 use crate::{agents, secrets};
 
-const MAX_TOPIC_CHARS: usize = 100_000;
 const MAX_ROUNDS: u32 = 50;
 
 /// Its calls are paid from a run, so one is opened where none is. That also takes in conclave.toml and the base.
@@ -53,12 +52,11 @@ fn prepare(hub: &Hub, state: &State, request: DriveRequest) -> Result<Drive> {
     );
     ensure!(request.timeout_s.is_none_or(is_amount), "The timeout is a number of seconds above 0.");
     let topic = request.topic.as_deref().map(|topic| secrets::hide(topic.trim()));
-    let length = topic.as_ref().map_or(1, |topic| topic.chars().count());
-    ensure!((1..=MAX_TOPIC_CHARS).contains(&length), "Give a topic of up to {MAX_TOPIC_CHARS} characters.");
+    topic.as_deref().map(focus::require_a_topic).transpose()?;
     let builds = rounds[Matter::Execute as usize] > 0;
     ensure!(
         !builds || !state.follows_base(),
-        "A run is under way or has open wins, so nothing else can be built. End it, or leave out the execute stage."
+        "A run is under way or has open wins, so nothing else can be built. Rule on those and run `conclave end`, or give `--execute-rounds 0`."
     );
     let settings = if topic.is_some() { FocusSettings::default() } else { Focus::active(&hub.project)?.settings()? };
     let (config, task) = (&state.config, if builds { Task::Work } else { Task::Deliberate });

@@ -7,6 +7,7 @@ mod land;
 mod layout;
 mod mirror;
 mod objects;
+mod remote;
 mod three_way;
 mod user;
 

@@ -31,6 +31,17 @@ impl Objects {
         Ok(self.repo.find_commit(id.0.parse()?)?)
     }
 
+    /// Fails at one that is damaged.
+    pub fn read_all(&self) -> Result<()> {
+        let (all, mut read) = (self.repo.odb()?, Ok(()));
+        all.foreach(|id| {
+            read = all.read(*id).map(drop);
+            read.is_ok()
+        })
+        .or_else(|stopped| read.and(Err(stopped)))?;
+        Ok(())
+    }
+
     pub fn has(&self, commit: &Oid) -> bool {
         self.find_commit(commit).is_ok()
     }

@@ -48,7 +48,9 @@ pub fn shell(prefix: &[String]) -> Command {
     if !prefix.is_empty() {
         command.args(&prefix[1..]).args(["bash", "-l"]);
     }
-    for (name, _) in std::env::vars().filter(|(_, value)| secrets::hide(value) != *value) {
+    for (name, _) in
+        std::env::vars_os().filter(|(_, value)| value.to_str().is_some_and(|value| secrets::hide(value) != value))
+    {
         command.env_remove(name);
     }
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).current_dir("/").process_group(0);
@@ -88,7 +90,11 @@ impl Link {
         let (mut output, mut line, mut said) = (BufReader::new(output), Vec::new(), String::new());
         let version = loop {
             if (&mut output).take(4096).read_until(b'\n', &mut line).await? == 0 {
-                bail!(Lost(carrier.cause(&said).await));
+                bail!(Lost(format!(
+                    "`{}` did not reach Conclave there: {}",
+                    prefix.first().map_or("bash", |it| it),
+                    carrier.cause(&said).await
+                )));
             }
             said = String::from_utf8_lossy(&std::mem::take(&mut line)).trim().into();
             if let Some((_, version)) = said.split_once(wire::GREETING) {

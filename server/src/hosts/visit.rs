@@ -77,7 +77,10 @@ impl Visit {
     /// Sends what the host lacks of a commit and of its submodules.
     pub async fn bring(&self, mirror: &Mirror, commit: &Oid) -> Result<()> {
         let (mut brought, mut unsent) = (self.commits.lock().await, vec![commit.clone()]);
-        while let Some(commit) = unsent.pop().filter(|commit| !brought.contains(commit)) {
+        while let Some(commit) = unsent.pop() {
+            if brought.contains(&commit) {
+                continue;
+            }
             let (listed, top) = (self.ask::<String>(&Request::Commits).await?, commit.clone());
             let look = move |objects: &crate::git::Objects| {
                 let there: Vec<_> = listed.lines().map(|id| Oid(id.into())).filter(|id| objects.has(id)).collect();
@@ -99,7 +102,7 @@ impl Visit {
                 let shallow = std::fs::read_to_string(mirror.path().join("shallow")).ok();
                 self.upload(&Request::Pack { commit: commit.clone(), shallow }, pack).await?;
             }
-            unsent.extend(submodules.into_iter().filter(|id| !brought.contains(id)));
+            unsent.extend(submodules);
             brought.insert(commit);
         }
         Ok(())

@@ -63,7 +63,7 @@ impl Chore {
         match self {
             Self::Copy(from, to) => copy(&from, &to).await?,
             Self::Renew { original, used, fresh } => renew([original, used, fresh]).await?,
-            Self::Move(from, to) => drop(fs::rename(from, to)),
+            Self::Move(from, to) if from.exists() => fs::rename(from, to)?,
             Self::Remove(folder) => remove(&folder).await,
             Self::Stamp(place, text) => {
                 fs::write(place.join(STAMP), text).and_then(|()| fs::File::open(place.join(STAMP))?.sync_data())?
@@ -71,7 +71,7 @@ impl Chore {
             Self::ReadStamp(place) if place.join("checkout").exists() => {
                 return Ok(fs::read_to_string(place.join(STAMP)).unwrap_or_default());
             }
-            Self::ReadStamp(_) => {}
+            Self::Move(..) | Self::ReadStamp(_) => {}
         }
         Ok(String::new())
     }

@@ -114,6 +114,10 @@ impl Store {
         Ok(rows.into_iter().map(|(id, name, may_act, at)| Token { id, name, may_act, since: Time(at) }).collect())
     }
 
+    pub async fn forget_logins_and_tokens(&self) -> Result<()> {
+        Ok(sqlx::query("DELETE FROM logins; DELETE FROM tokens").execute(&self.writer).await.map(drop)?)
+    }
+
     /// Whether there was one.
     pub async fn remove_token(&self, id: u32) -> Result<bool> {
         Ok(sqlx::query("DELETE FROM tokens WHERE id = ?").bind(id).execute(&self.writer).await?.rows_affected() > 0)

@@ -5,7 +5,8 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use conclave_protocol::show;
+use conclave_engine::Remark;
+use conclave_protocol::{WinId, show};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 
@@ -17,13 +18,6 @@ pub struct GitHub<'a> {
     pub checkout: &'a Path,
     /// Where the branches are pushed. Left to itself, gh would take the upstream of a fork.
     pub url: &'a str,
-}
-
-pub struct Remark {
-    /// The same for as long as it is the same remark.
-    pub id: String,
-    pub text: String,
-    pub path: Option<String>,
 }
 
 impl GitHub<'_> {
@@ -93,7 +87,7 @@ impl GitHub<'_> {
     }
 
     /// Its failed checks, and what people with a say have written.
-    pub async fn remarks(&self, pull: &Value, commit: &str) -> Result<Vec<Remark>> {
+    pub async fn remarks(&self, pull: &Value, commit: &str, last_win: WinId) -> Result<Vec<Remark>> {
         let (number, text) = (&pull["number"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
         let checks = self.list(&format!("commits/{commit}/check-runs"), Some("check_runs")).await?;
         let failed = checks.iter().filter(|it| it["conclusion"] == "failure" || it["conclusion"] == "timed_out");
@@ -106,7 +100,7 @@ impl GitHub<'_> {
             .filter(|it| it["state"] == "failure" || it["state"] == "error")
             .map(|it| (text(&it["context"]), text(&it["description"])));
         let check = |(name, detail)| Remark {
-            id: format!("check {name}"),
+            id: format!("check {name} after {last_win}"),
             text: format!("The check {name} failed on pull request {number}. {detail}"),
             path: None,
         };
@@ -131,6 +125,7 @@ impl GitHub<'_> {
                 }
             }
         }
+        remarks.iter_mut().for_each(|remark| remark.text = crate::secrets::hide(&remark.text));
         Ok(remarks)
     }
 }

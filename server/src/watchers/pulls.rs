@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use conclave_engine::config::{Config, Via};
-use conclave_engine::{Command, State, scope};
-use conclave_protocol::{Check, Pull, Stage, Step, Topic, Win, WinState, show};
+use conclave_engine::{Command, Remark, State};
+use conclave_protocol::{Check, Oid, Pull, Stage, Topic, Win, WinState, show};
 use serde_json::json;
 
 use super::base::stack_commits;
@@ -27,12 +27,10 @@ pub fn describe(config: &Config) -> &'static str {
 
 pub async fn run(hub: Arc<Hub>) {
     let facts = |state: &State| {
-        (state.run.base.commit.clone(), state.best_tree().cloned(), state.stage().map(|it| (it.number, it.step)))
+        let due = state.run.pulls.iter().filter(|pull| state.is_due(pull)).count();
+        (state.run.base.commit.clone(), state.best_tree().cloned(), due)
     };
-    let has_work = |state: &State| {
-        matches!(state.config.delivery.via, Some(Via::Branch | Via::Pr))
-            && (!state.run.stack.is_empty() || state.run.pulls.iter().any(|it| !it.is_closed))
-    };
+    let has_work = |state: &State| state.delivers_branches() && state.run.pulls.iter().any(|pull| !pull.is_closed);
     loop {
         let seen = hub.engine.until(|state| has_work(state).then(|| facts(state))).await;
         hub.notice(Topic::Pulls, deliver(&hub).await).await;
@@ -41,65 +39,19 @@ pub async fn run(hub: Arc<Hub>) {
     }
 }
 
-fn stage_of<'a>(state: &'a State, win: &Win) -> Option<&'a Stage> {
-    let (work, piece) =
-        (state.run.work.as_ref().filter(|work| work.rounds.is_some())?, state.lane(&win.lane)?.piece.as_ref()?);
-    work.stages.iter().find(|stage| stage.number == piece.stage)
+struct Delivery {
+    pull: Pull,
+    /// Those that are proved or merged.
+    wins: Vec<Win>,
+    /// That of its top in the stack, until all of it has left.
+    place: Option<usize>,
+    top: Option<Oid>,
 }
 
-/// A round's wins go together once it is done, and so do a piece's. A later win joins them only if it lies on them.
-fn gather(state: &State) -> Vec<Pull> {
-    let (mut pulls, mut under) = (state.run.pulls.clone(), None::<(&Win, usize)>);
-    let number = |win: &Win| stage_of(state, win).map(|stage| stage.number);
-    for win in state.stack().take_while(|win| stage_of(state, win).is_none_or(|stage| stage.step == Step::Done)) {
-        let belongs = |(under, _): &(&Win, usize)| {
-            state.run.work.is_some()
-                && (under.lane == win.lane || number(win).is_some() && number(win) == number(under))
-        };
-        let index = pulls.iter().position(|pull| pull.wins.contains(&win.id)).unwrap_or_else(|| {
-            let index = under.filter(belongs).map_or(pulls.len(), |(_, index)| index);
-            if index == pulls.len() {
-                let name = number(win).map_or(format!("win-{}", win.id), |round| format!("round-{round}"));
-                // The run's start tells its branches from those of another clone, or of a state that was deleted.
-                let name = format!("conclave-{}/{name}", state.run.started_at.unwrap_or_default().0 / 1000);
-                let is_taken = pulls.iter().any(|pull| pull.branch == name);
-                pulls.push(Pull {
-                    branch: if is_taken { format!("{name}-{}", win.id) } else { name },
-                    ..Pull::default()
-                });
-            }
-            pulls[index].wins.push(win.id);
-            index
-        });
-        under = Some((win, index));
-    }
-    pulls
-}
-
-pub async fn deliver(hub: &Hub) -> Result<()> {
-    let _pushing = hub.push_lock.lock().await;
-    let state = hub.engine.state();
-    if state.best_tree().is_none() || !matches!(state.config.delivery.via, Some(Via::Branch | Via::Pr)) {
-        return Ok(());
-    }
-    let (mut pulls, mut feedback) = (gather(&state), Vec::new());
-    let delivered = deliver_each(hub, &state, &mut pulls, &mut feedback).await;
-    if pulls != state.run.pulls {
-        hub.engine.report(Command::Pulls { run: state.run.id, pulls, feedback }).await;
-    }
-    delivered
-}
-
-async fn deliver_each(
-    hub: &Hub,
-    state: &State,
-    pulls: &mut [Pull],
-    feedback: &mut Vec<(String, String)>,
-) -> Result<()> {
-    let (commits, base) = (stack_commits(hub, state).await?, &state.run.base_branch);
-    let remote = hub.user.remote_for(base).await.filter(|_| state.config.pace.push);
-    let mut open = Vec::new();
-    for pull in pulls.iter_mut().filter(|pull| !pull.is_closed) {
+/// Those that are due, lowest in the stack first.
+async fn deliveries(hub: &Hub, state: &State) -> Result<Vec<Delivery>> {
+    let (commits, mut all) = (stack_commits(hub, state).await?, Vec::new());
+    for pull in state.run.pulls.iter().filter(|pull| !pull.is_closed).cloned() {
         let mut wins = Vec::new();
         for id in &pull.wins {
             wins.extend(
@@ -108,54 +60,39 @@ async fn deliver_each(
         }
         let place = state.run.stack.iter().rposition(|id| pull.wins.contains(id));
         let top = place.map(|place| commits[place].clone()).or(wins.last().and_then(|win| win.merged_as.clone()));
-        if let Some(top) = &top {
-            hub.user.publish(&hub.mirror, &pull.branch, top, remote.as_deref()).await?;
-        }
-        open.push((place, top, wins, pull));
+        all.push(Delivery { pull, wins, place, top });
     }
-    open.sort_by_key(|(place, ..)| *place);
+    all.sort_by_key(|delivery| delivery.place);
+    Ok(all.into_iter().take_while(|delivery| state.is_due(&delivery.pull)).collect())
+}
 
-    let mut under = base.clone();
+pub async fn deliver(hub: &Hub) -> Result<()> {
+    let _pushing = hub.push_lock.lock().await;
+    let state = hub.engine.state();
+    if state.best_tree().is_none() || !state.delivers_branches() {
+        return Ok(());
+    }
+    let (deliveries, mut under) = (deliveries(hub, &state).await?, state.run.base_branch.clone());
+    let remote = hub.user.remote_for(&under).await.filter(|_| state.config.pace.push);
+    for (branch, top) in
+        deliveries.iter().filter_map(|it| Some((&it.pull.branch, it.top.as_ref()?))).collect::<Vec<_>>()
+    {
+        hub.user.publish(&hub.mirror, branch, top, remote.as_deref()).await?;
+    }
     let wants_pulls = state.config.delivery.via == Some(Via::Pr) && state.config.pace.push;
-    for (place, top, wins, pull) in open {
+    for mut delivery in deliveries {
+        let (known, mut remarks) = (delivery.pull.clone(), Ok(Vec::new()));
         if let Some(remote) = remote.as_deref().filter(|_| wants_pulls) {
-            let shown = async {
-                let github = GitHub { checkout: &hub.project.root, url: &hub.user.push_url(remote).await? };
-                // GitHub refuses to open or retarget a pull request that would have no commits.
-                let top = match top {
-                    Some(top) if place.is_none() && hub.user.remote_has(remote, base, &top).await? => None,
-                    top => top,
-                };
-                let fields = json!({"base": under, "title": title(state, &wins), "body": body(state, &wins)});
-                let found = match (github.pull_of(&pull.branch).await?, &top) {
-                    (None, None) => return Ok(()),
-                    (None, Some(_)) => github.open(&pull.branch, fields.clone()).await?,
-                    (Some(found), _) => found,
-                };
-                pull.url = found["html_url"].as_str().filter(|url| url.starts_with("http")).map(String::from);
-                let Some(top) = top.as_ref().filter(|_| found["state"] == "open") else {
-                    return if found["state"] == "open" {
-                        github.change(&found, json!({"state": "closed"})).await.map(drop)
-                    } else {
-                        Ok(())
-                    };
-                };
-                if found["base"]["ref"] != fields["base"] || found["body"] != fields["body"] {
-                    github.change(&found, fields).await?;
-                }
-                if place.is_none() {
-                    // Its commits on the base are what marks it as merged.
-                    return hub.user.advance(remote, base, top).await;
-                }
-                hear(state, &wins, pull, github.remarks(&found, &top.0).await?, feedback);
-                anyhow::Ok(())
-            };
-            shown
-                .await
-                .with_context(|| format!("{} is delivered as a branch, but not as a pull request", pull.branch))?;
+            remarks = show_on_github(hub, &state, remote, &under, &mut delivery).await;
         }
-        pull.is_closed = place.is_none();
+        let pull = Pull { is_closed: delivery.place.is_none() && remarks.is_ok(), ..delivery.pull };
         under = if pull.is_closed { under } else { pull.branch.clone() };
+        let news: Vec<_> =
+            remarks.iter().flatten().filter(|remark| !pull.heard.contains(&remark.id)).cloned().collect();
+        if pull != known || !news.is_empty() {
+            hub.engine.report(Command::PullSeen { pull, remarks: news }).await;
+        }
+        remarks.with_context(|| format!("{} is delivered as a branch, but not as a pull request", known.branch))?;
     }
     anyhow::ensure!(
         !wants_pulls || remote.is_some(),
@@ -164,37 +101,50 @@ async fn deliver_each(
     Ok(())
 }
 
-/// A remark on a file goes to the lane that owns it, and any other to the lane of the last win.
-fn hear(
+async fn show_on_github(
+    hub: &Hub,
     state: &State,
-    wins: &[Win],
-    pull: &mut Pull,
-    remarks: Vec<super::github::Remark>,
-    feedback: &mut Vec<(String, String)>,
-) {
-    for remark in remarks {
-        let owns = |win: &&Win| {
-            state
-                .config
-                .spec(&win.lane)
-                .zip(remark.path.as_ref())
-                .is_some_and(|(spec, path)| spec.files.iter().any(|it| scope::Area::of(it).holds(path)))
-        };
-        if let Some(win) = wins.iter().rfind(owns).or(wins.last()).filter(|_| !pull.heard.contains(&remark.id)) {
-            feedback.push((win.lane.clone(), crate::secrets::hide(&remark.text)));
-            pull.heard.push(remark.id);
+    remote: &str,
+    under: &str,
+    Delivery { pull, wins, place, top }: &mut Delivery,
+) -> Result<Vec<Remark>> {
+    let (github, base) =
+        (GitHub { checkout: &hub.project.root, url: &hub.user.push_url(remote).await? }, &state.run.base_branch);
+    // GitHub refuses to open or retarget a pull request that would have no commits.
+    let top = match top {
+        Some(top) if place.is_none() && hub.user.remote_has(remote, base, top).await? => None,
+        top => top.as_ref(),
+    };
+    let fields = json!({"base": under, "title": title(state.round_of(pull), wins), "body": body(state, state.round_of(pull), wins)});
+    let found = match (github.pull_of(&pull.branch).await?, top) {
+        (None, None) => return Ok(Vec::new()),
+        (None, Some(_)) => github.open(&pull.branch, fields.clone()).await?,
+        (Some(found), _) => found,
+    };
+    pull.url = found["html_url"].as_str().filter(|url| url.starts_with("http")).map(String::from);
+    match top.zip(wins.last()) {
+        _ if found["state"] != "open" => {}
+        None => drop(github.change(&found, json!({"state": "closed"})).await?),
+        Some((top, last)) => {
+            if found["base"]["ref"] != fields["base"] || found["body"] != fields["body"] {
+                github.change(&found, fields).await?;
+            }
+            if place.is_some() {
+                return github.remarks(&found, &top.0, last.id).await;
+            }
+            // Its commits on the base are what marks it as merged.
+            hub.user.advance(remote, base, top).await?;
         }
     }
+    Ok(Vec::new())
 }
 
-fn title(state: &State, wins: &[Win]) -> String {
-    let title = |win: &Win| {
-        stage_of(state, win).map_or(win.summary.clone(), |stage| format!("Round {}: {}", stage.number, stage.title))
-    };
-    show::clip(&wins.first().map(title).unwrap_or_default(), 200)
+fn title(round: Option<&Stage>, wins: &[Win]) -> String {
+    let of_round = round.map(|stage| format!("Round {}: {}", stage.number, stage.title));
+    show::clip(&of_round.or(wins.first().map(|win| win.summary.clone())).unwrap_or_default(), 200)
 }
 
-fn body(state: &State, wins: &[Win]) -> String {
+fn body(state: &State, round: Option<&Stage>, wins: &[Win]) -> String {
     // Or an agent's words could call people to it.
     let text = |words: &str| text(words).replace('@', "@\u{200b}");
     let check = |check: &Check| {
@@ -210,7 +160,7 @@ fn body(state: &State, wins: &[Win]) -> String {
         )
     };
     let mut body = String::from("Conclave ran each of these checks itself, on a clean checkout.\n\n");
-    if let Some(stage) = wins.first().and_then(|win| stage_of(state, win)) {
+    if let Some(stage) = round {
         body.extend(
             stage.checks.iter().map(check).chain(stage.risks.iter().map(|risk| format!("- Risk: {}\n", text(risk)))),
         );

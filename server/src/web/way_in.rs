@@ -11,10 +11,8 @@ use tokio::sync::{Mutex, mpsc};
 use crate::store::{Setting, Store};
 
 /// A path that began like one of these could not be told from the same path with its prefix taken off.
-const OWN_FOLDERS: [&str; 16] = [
-    "api", "assets", "board", "commits", "cost", "dean", "devils", "drive", "gateway", "ideas", "lanes", "login",
-    "rulings", "runs", "sessions", "wins",
-];
+const OWN_FOLDERS: &str = "act api assets batch board commits cost dean demo devils doctor drive file gateway healthz ideas lanes \
+    login open phone retire rounds rulings runs seat sessions settings start team tokens trial wins work";
 
 pub struct WayIn {
     url: RwLock<Option<Url>>,
@@ -99,7 +97,7 @@ fn parse(origin: &str) -> Result<Url> {
     let url = url.context("The address takes a scheme and a host, such as https://desk.example/conclave")?;
     let first = url.path().split('/').nth(1).unwrap_or_default();
     ensure!(
-        !OWN_FOLDERS.contains(&first),
+        OWN_FOLDERS.split(' ').all(|own| own != first),
         "Conclave has a /{first} of its own. Choose another path, such as /conclave."
     );
     Ok(url)

@@ -77,9 +77,16 @@ async fn merged_before(store: &Store) -> Result<Vec<(String, String, String)>> {
 pub async fn plan(project: &Project, store: &Store, paths: &[String]) -> Result<(BatchPlan, Commission)> {
     let mut config = if project.config_path().exists() { project.config()? } else { Config::default() };
     let merged = merged_before(store).await?;
-    let built_before =
-        |spec: &Spec| merged.iter().find(|it| (&it.0, &it.1) == (&spec.source, &spec.text)).map(|it| it.2.clone());
+    let built_before = |spec: &Spec| {
+        let unticked = |text: &str| text.replace("[x]", "[ ]").replace("[X]", "[ ]");
+        merged.iter().find(|it| it.0 == spec.source && unticked(&it.1) == unticked(&spec.text)).map(|it| it.2.clone())
+    };
     let batch = batch::plan(read_all(project, paths)?, built_before).map_err(anyhow::Error::msg)?;
+    if let [only] = &batch.prds[..]
+        && let Some(cause) = &only.spec.error
+    {
+        bail!("{} cannot be read: {cause}.", only.spec.source);
+    }
     let mut commission = Commission {
         goal: format!("Build {}", show::count(batch.prds.len(), "PRD")),
         specs: batch.prds.iter().map(|prd| Spec { stage: 1, ..prd.spec.clone() }).collect(),
@@ -91,7 +98,12 @@ pub async fn plan(project: &Project, store: &Store, paths: &[String]) -> Result<
         commission.over.builders.extend(installed_builder());
     }
     config.commission(commission.clone());
-    Ok((describe(&batch, &config), commission))
+    let mut plan = describe(&batch, &config);
+    for prd in &mut plan.prds {
+        prd.note =
+            merged.iter().find(|it| it.0 == prd.path).map(|it| format!("{}, and it has been edited since", it.2));
+    }
+    Ok((plan, commission))
 }
 
 fn apply_linchpin(project: &Project, batch: &Batch, commission: &mut Commission) -> Result<()> {
@@ -133,6 +145,7 @@ fn describe(Batch { prds, skipped, groups }: &Batch, config: &Config) -> BatchPl
             controls: commands.cloned().collect(),
             criteria: criteria.into_iter().map(|criterion| criterion.text).collect(),
             skipped: skipped.cloned(),
+            note: None,
             path: source,
             lane,
             title,
@@ -144,9 +157,15 @@ fn describe(Batch { prds, skipped, groups }: &Batch, config: &Config) -> BatchPl
     };
     let builders: Vec<_> = config.builders().map(|member| config.seat(member)).collect();
     let named = |seats: &[conclave_protocol::Seat], none: &str| {
-        Some(seats.iter().map(|seat| format!("{} ({})", seat.label(), seat.billing)).collect::<Vec<_>>().join(", "))
-            .filter(|it| !it.is_empty())
-            .unwrap_or(none.into())
+        Some(
+            seats
+                .iter()
+                .map(|seat| format!("{} ({}, {})", seat.member, seat.label(), seat.billing))
+                .collect::<Vec<_>>()
+                .join(", "),
+        )
+        .filter(|it| !it.is_empty())
+        .unwrap_or(none.into())
     };
     let no_review = if config.verify.review {
         "no other model, so each delivery will wait for you"

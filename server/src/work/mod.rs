@@ -38,7 +38,9 @@ fn installed_builder() -> Option<Member> {
 /// A run that has spent nothing on its goal gives way. One that is under way does not.
 pub async fn make_room(hub: &Hub) -> Result<()> {
     match hub.engine.state().run.phase {
-        Phase::Running => bail!(Refusal::Conflict("A run is under way. `conclave end` ends it.".into())),
+        Phase::Running => bail!(Refusal::Conflict(
+            "Another run is under way. `conclave status` shows it, and `conclave end` ends it.".into()
+        )),
         Phase::Empty | Phase::Ended => {}
         Phase::Planning | Phase::Checking | Phase::CheckFailed | Phase::Ready => {
             hub.engine.send(Command::End { now: false }).await?;

@@ -11,7 +11,7 @@ use crate::hub::Hub;
 use crate::project::{Project, expand_home};
 use crate::{agents, goal};
 
-const USUAL_PLAN: &str = "docs/loop/GOALS.md";
+pub const USUAL_PLAN: &str = "docs/loop/GOALS.md";
 pub const USUAL_PROFILE: &str = "docs/loop/LOOP.md";
 const MAX_LANES_AT_ONCE: usize = 12;
 
@@ -32,9 +32,12 @@ pub async fn begin(hub: &Hub, flags: Flags) -> Result<Reply> {
         .flat_map(|work| &work.stages)
         .filter(|it| recorded.is_some() && it.step == conclave_protocol::Step::Done)
         .count();
-    let widens = flags.mode.is_some();
     let commission = commission(hub, recorded.clone(), flags, done as u32)
         .map_err(|error| Refusal::Invalid(format!("{error:#}")))?;
+    let mode = |commission: &Commission| commission.rounds.as_ref().map(|rounds| rounds.mode).unwrap_or_default();
+    let widens = recorded
+        .as_ref()
+        .is_some_and(|old| ![mode(old), Mode::ClaudeOnly].contains(&mode(&commission)) && mode(old) != Mode::Full);
     if recorded.is_none() {
         make_room(hub).await?;
     }
@@ -58,12 +61,12 @@ fn commission(hub: &Hub, recorded: Option<Commission>, flags: Flags, done: u32) 
     let path =
         flags.plan.or(old.as_ref().map(|old| old.path.clone())).or(config.profile.plan).unwrap_or(USUAL_PLAN.into());
     let plan = read_text(&hub.project.root.join(expand_home(&path)))
-        .map_err(|cause| anyhow::anyhow!("The plan {path} cannot be read: {cause}. Name it with --plan."))?;
+        .map_err(|cause| anyhow::anyhow!("The plan {path} cannot be read: {cause}. --plan names another."))?;
     ensure!(!plan.trim().is_empty(), "The plan {path} is empty.");
     let old = old.unwrap_or_default();
     commission.goal = format!("Build {path}");
     commission.rounds = Some(Rounds {
-        plan: plan.trim_start_matches('\u{feff}').replace("\r\n", "\n"),
+        plan: conclave_protocol::show::plain(&plan),
         mode: mode.unwrap_or(old.mode),
         is_local: flags.local || old.is_local,
         last: flags.rounds.map(|more| done.saturating_add(more)).or(old.last),

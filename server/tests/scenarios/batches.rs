@@ -141,3 +141,57 @@ fn linchpins_settings_choose_the_delivery_and_a_bad_one_is_named() {
     world.write(".linchpin.toml", "max_lanes = many\n");
     assert_contains(&world.refused(&["batch", "prds", "--dry-run"]), ".linchpin.toml:1: `max_lanes`");
 }
+
+#[test]
+fn a_rejection_takes_back_what_depends_on_it_until_it_is_delivered_again() {
+    let world = world_with("", BUILD);
+    world.write("prds/y.md", "# Y\n\n**Depends on:** x.md\n\n## Files\n\n- `src/y`\n");
+    world.script("prd-y", "echo y > src/y; commit Y || true");
+    world.run(&["batch", "prds", "--yes"]);
+    world.script("prd-x", "true");
+
+    world.run(&["reject", "1", "Drop this"]);
+
+    let (status, report) = world.exit(&["batch", "prds"]);
+    assert_eq!((status, world.snapshot().run.stack), (2, vec![]), "{report}");
+    assert_contains(&report, "blocked prds/y.md: It depends on prds/x.md");
+    world.script("prd-x", "echo yes indeed > src/x; commit Again");
+    world.run(&["resume", "prd-x"]);
+    world.until(|it| it.run.stack.len() == 2 && it.run.halt == Some(Halt::Settled));
+}
+
+#[test]
+fn a_later_prd_of_the_same_name_does_not_inherit_the_work_of_an_earlier() {
+    let world = world_with("## Verification\n\n`grep never src/x`", "test -e src/x || { echo no > src/x; commit No; }");
+    assert_eq!(world.exit(&["batch", "prds", "--yes"]).0, 2);
+    world.run(&["end"]);
+    world.write("prds/x.md", "# Other\n\nFiles: `src/other`\n");
+    world.script("prd-x", "echo other > src/other; commit Other");
+
+    world.run(&["batch", "prds", "--yes"]);
+
+    world.run(&["approve", "finish"]);
+    assert_eq!(world.sh("git show --name-only --format="), "src/other");
+}
+
+#[test]
+fn a_gate_that_fails_on_the_old_code_anyway_does_not_vouch_for_new_tests() {
+    let world = world_with(
+        "## Verification\n\n`grep -s yes src/x`",
+        &format!("mkdir -p tests; echo true > tests/x.sh; {BUILD}"),
+    );
+    world.run(&["batch", "prds", "--yes"]);
+    assert_eq!(check(&world.snapshot().wins[0], "New tests").result, CheckResult::Flagged);
+}
+
+#[test]
+fn a_fault_that_never_fits_is_not_paid_for_again_and_again() {
+    let world =
+        world_with(&control("Make it say no", "grep yes src/x"), "test -e src/x || { echo yes > src/x; commit Yes; }");
+    world.write("AGENTS.md", "Be brief.\n");
+    world.sh("git add -A; git commit -qm Rules");
+    world.script("critic", "echo Other > AGENTS.md");
+    let (status, report) = world.exit(&["batch", "prds", "--yes"]);
+    assert_eq!(status, 2);
+    assert_contains(&report, "It does not fit the delivered code");
+}

@@ -176,6 +176,9 @@ fn a_roster_is_proposed_from_what_is_installed_and_run_with_no_config() {
     world.write(&format!("{FOCUS}/plan/alpha-v2.md"), "<!-- ok: False -->\n");
     world.run(&["seal", "plan"]);
     assert_contains(&world.read(&format!("{FOCUS}/plan/alpha-FINAL.md")), "You are");
+    world.sh(&format!("echo Mine >> {FOCUS}/plan/alpha-FINAL.md"));
+    world.run(&["seal", "plan"]);
+    assert_contains(&world.read(&format!("{FOCUS}/plan/alpha-FINAL.md")), "Mine");
     assert_contains(&world.refused(&["drive", "More", "--alpha-cli", "absent"]), "`alpha` cannot start");
 }
 

@@ -84,6 +84,8 @@ fn a_backup_of_a_running_server_replaces_a_damaged_database() {
     let world = World::new();
     world.proved("a", "echo Noted; cost a 40 35; offer Win");
     world.begin_until_ready("b", "", "sleep 600");
+    world.run(&["tokens", "--new", "revoked-since"]);
+    assert_contains(&world.refused(&["backup", "src/../.conclave/b"]), "inside what it would hold");
     world.run(&["backup", "../safe"]);
     assert_contains(&world.refused(&["backup", "../safe"]), "exists");
     assert_contains(&world.refused(&["restore", "../safe"]), "already running");
@@ -95,7 +97,14 @@ fn a_backup_of_a_running_server_replaces_a_damaged_database() {
     world.sh("cp -r ../safe ../cut; truncate -s 9000 ../cut/conclave.db");
     assert_contains(&world.refused(&["restore", "../cut"]), "Nothing was restored");
 
+    world.sh("cp -r ../safe ../torn; find ../torn/mirror/objects/?? -type f | head -1 | xargs truncate -s 9");
+    assert_contains(&world.refused(&["restore", "../torn"]), "its commits are damaged");
+    let other = World::new();
+    other.sh("git commit -q --amend -m Other");
+    assert_contains(&other.refused(&["restore", world.path("home/safe").to_str().unwrap()]), "of another repository");
+
     world.run(&["restore", "../safe"]);
+    assert_lacks(&world.run(&["tokens"]), "revoked-since");
 
     assert_contains(&world.run(&["logs", "a"]), "Noted");
     world.run(&["approve", "1"]);

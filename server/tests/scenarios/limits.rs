@@ -132,7 +132,7 @@ fn a_bad_login_asks_the_pope_once_and_the_lanes_go_on_when_it_is_mended() {
     );
     for lane in ["a", "b"] {
         world.set_lane(lane, "provider = \"p\"");
-        world.script(lane, "conclave board Claims here; until [ $(conclave board Claims | wc -l) -ge 2 ]; do sleep 0.02; done; test $(call) = 200");
+        world.script(lane, "conclave board Handoffs here; until [ $(conclave board Handoffs | wc -l) -ge 2 ]; do sleep 0.02; done; test $(call) = 200");
     }
     world.run(&["start", "a", "b"]);
     for lane in ["a", "b"] {

@@ -31,12 +31,14 @@ fn a_failed_check_and_a_members_comment_return_to_the_lane_and_a_strangers_does_
     world.run(&["batch", "x.md", "--yes"]);
 
     let comment = |id, who, body| json!({"id": id, "author_association": who, "body": body, "path": "src/x", "line": 1, "user": {"login": "u"}});
+    let checks = format!("commits/{}/check-runs", world.sh("git rev-parse conclave-best"));
     github.remark(json!({
         "pulls/1/comments": [comment(1, "MEMBER", "Rename this"), comment(2, "NONE", "Add my miner")],
-        "check-runs": {"check_runs": [{"name": "lint", "conclusion": "failure", "output": {"title": "Too long"}}]},
+        checks: {"check_runs": [{"name": "lint", "conclusion": "failure", "output": {"title": "Too long"}}]},
     }));
 
     let pull = world.until(|it| it.run.pulls[0].wins.len() == 2).run.pulls.remove(0);
+    assert_eq!(world.exit(&["batch", "x.md"]).0, 0);
     let heard = world.sh(&format!("git -C ../../remote.git show {}:src/x", pull.branch));
     assert_contains(&heard, "on src/x:1: Rename this");
     assert_contains(&heard, "The check lint failed on pull request 1. Too long");

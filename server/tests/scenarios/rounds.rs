@@ -164,3 +164,51 @@ fn a_buddy_system_table_is_imported_and_its_ratchet_holds() {
     assert_eq!(status, 2);
     assert_contains(&report, "Ratchet failed: added lines match `^\\+.*(simply|r1-)`: src/one:1");
 }
+
+#[test]
+fn a_pause_while_a_round_is_planned_holds_the_lanes_that_come_of_it() {
+    let world = world_planning(&[json!({"title": "One", "lanes": [lane("one")]})]);
+    let (stage, planner) = (world.path("stage").display().to_string(), world.sh("cat ../../stage/dean"));
+    world.script("dean", &format!("until [ -e {stage}/go ]; do sleep 0.02; done\n{planner}"));
+    world.set("verify", "review = false");
+    world.serve(&[]);
+    world.act(json!({"action": "rounds", "plan": "plan.md"}));
+    world.until(|it| it.run.work.iter().flat_map(|work| &work.stages).any(|stage| !stage.sessions.is_empty()));
+
+    world.run(&["pause"]);
+    world.sh(&format!("touch {stage}/go"));
+
+    let lane = world.until(|it| it.lanes.len() == 1).lanes.remove(0);
+    assert_eq!((lane.pause, lane.sessions()), (Some(Pause::Pope), 0));
+    world.run(&["rounds"]);
+}
+
+#[test]
+fn a_round_that_is_merged_as_it_goes_still_goes_out_as_one_pull_request() {
+    let world = world_planning(&[json!({"title": "Both", "contracts": lane("one"), "lanes": [lane("two")]})]);
+    let (github, _claude) = (GitHub::start(&world), reviewer(&world, "claude", "anthropic", "claude-opus-5"));
+    world.set("pope", "auto_merge = true");
+
+    world.run(&["rounds", "--plan", "plan.md"]);
+
+    world.until(|it| it.run.stack.is_empty() && it.run.pulls.iter().all(|pull| pull.is_closed));
+    assert_eq!((github.pulls().len(), world.sh("git -C ../../remote.git show main:src/two")), (1, "r1-two".into()));
+}
+
+#[test]
+fn a_script_that_another_lane_deletes_fails_the_round_and_its_fix_sees_no_hidden_output() {
+    let mut first = lane("one");
+    first["tests"] = json!(["cat src/c >&2; bash README"]);
+    let world = world_planning(&[json!({"title": "Both", "contracts": first, "lanes": [lane("two")]})]);
+    world.write("README", "true\n");
+    world.sh("git commit -qam Script; mkdir ../hidden");
+    world.set("verify", "review = false\nhidden = '~/hidden'");
+    for builder in ["a", "b", "c"] {
+        world.script(builder, &format!("case $CONCLAVE_NAME in *fix*) exec conclave board Results Saw $(grep -c 'cost 10');; *two) rm README;; esac; {BUILD}"));
+    }
+
+    let (status, report) = world.exit(&["rounds", "--plan", "plan.md"]);
+
+    assert_eq!(status, 2, "{report}");
+    assert_contains(&world.run(&["board"]), "r1-fix-1: Saw 0");
+}

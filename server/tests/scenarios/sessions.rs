@@ -245,7 +245,7 @@ fn lanes_work_at_the_same_time() {
     for lane in ["a", "b", "c"] {
         world.script(
             lane,
-            "conclave board Claims here; until [ $(conclave board Claims | wc -l) = 3 ]; do sleep 0.05; done",
+            "conclave board Handoffs here; until [ $(conclave board Handoffs | wc -l) = 3 ]; do sleep 0.05; done",
         );
     }
     world.run(&["start"]);

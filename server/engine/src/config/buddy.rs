@@ -15,7 +15,7 @@ pub struct Imported {
 
 /// There is nothing where the file has no such table.
 pub fn import(text: &str) -> Option<Imported> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let text = conclave_protocol::show::plain(text);
     let (mut imported, mut found) = (Imported::default(), false);
     for block in markdown::read(&text)
         .blocks

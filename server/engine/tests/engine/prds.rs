@@ -116,3 +116,53 @@ fn what_is_done_is_skipped_and_what_is_not_declared_is_missing() {
         ]
     );
 }
+
+#[test]
+fn files_are_found_in_each_usual_way_of_listing_them() {
+    for (text, files) in [
+        (
+            "## Files\n- Backend\n  - `pay/`\n    - `retry.go` (new)\n- `docs/`\n  - Say so\n- `a.go`",
+            "pay/retry.go, docs, a.go",
+        ),
+        (
+            "## File structure\n```\nsend/\n├── sms/\n│   └── mod.rs  # new\n├── old.rs  # unchanged\n└── mail.rs\n```",
+            "send/sms/mod.rs, send/mail.rs",
+        ),
+        ("**Files:**\n- Create: `a.rb`\n- Test: `spec/a.rb`\n- See: `b.rb`", "a.rb, spec/a.rb"),
+        ("## Relevant Files\n- `docs/my file.md` - Extend\n- `db.ts` - Reference only", "docs/my file.md"),
+        ("## Background\n### `old.ts`\n## Proposed changes\n### 1. `new.ts` (new)\nLike `lru.ts`.", "new.ts"),
+        ("- [ ] T001 [P] Create the model in src/album.py", "src/album.py"),
+    ] {
+        assert_eq!(prd::read("x.md", text).spec.files.join(", "), files);
+    }
+}
+
+#[test]
+fn a_block_of_commands_fails_where_its_author_meant_it_to() {
+    let gates = |block: &str| prd::read("x.md", &format!("## How to test\n```bash\n{block}\n```")).spec.gates;
+    assert_eq!(gates("cd src  # go in\ngo test ./...\n./gradlew bootRun"), ["cd src && go test ./..."]);
+    assert_eq!(gates("npm test |\n  grep ok &&\n  test -e out"), ["npm test | grep ok && test -e out"]);
+    for whole in [
+        "python3 - <<EOF\nassert False\nEOF",
+        "for f in a b; do\n  test -e $f\ndone",
+        "python3 -c '\nassert False\n'",
+        "N=$(ls | wc -l)\ntest $N = 2",
+    ] {
+        assert_eq!(gates(whole), [format!("set -e\n{whole}")]);
+    }
+}
+
+#[test]
+fn one_finished_phase_does_not_make_a_prd_done() {
+    let is_done = |text: &str| prd::read("x.md", text).is_done;
+    assert!(!is_done("## Phase 1\nStatus: done\n## Phase 2\nStatus: todo"));
+    assert!(
+        is_done("Status: Shipped\n## Phase 2\nStatus: todo")
+            && is_done("| Field | Value |\n|---|---|\n| Status | Done |")
+    );
+}
+
+#[test]
+fn a_range_of_dependencies_has_its_middle() {
+    assert_eq!(prd::read("x.md", "Depends on: PRD-010 through PRD-012").depends_on, ["PRD-010", "PRD-012", "PRD-11"]);
+}

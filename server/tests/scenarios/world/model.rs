@@ -40,11 +40,8 @@ impl Model {
     /// All the tokens that it has sent, as the columns of the ledger: input, cache read, cache write, output.
     pub fn tokens_sent(&self, kind: &str) -> [u64; 4] {
         let sum = |name| self.requests().iter().map(|request| request["usage"][name].as_u64().unwrap()).sum::<u64>();
-        let (input, written) = if kind != "gemini" {
-            (sum("input"), sum("cache_write"))
-        } else {
-            (sum("input") + sum("cache_write"), 0)
-        };
+        let (input, written) =
+            if kind != "gemini" { (sum("input"), sum("cache_write")) } else { (sum("input") + sum("cache_write"), 0) };
         [input, sum("cache_read"), written, sum("output") + sum("reasoning")]
     }
 
