@@ -31,7 +31,6 @@ static REPLY: LazyLock<Regex> =
 /// Lines that have a rank, and the items under a heading that is one. The gravest come first.
 pub fn findings(review: &str) -> Vec<(Severity, String)> {
     let (mut found, mut heading, mut last) = (Vec::new(), None, "");
-    let trimmed = |text: &str| text.trim_matches(|c: char| c.is_whitespace() || "|*#-".contains(c)).to_owned();
     let rank =
         |parts: &regex::Captures| parts.iter().skip(1).flatten().next().and_then(|rank| Severity::named(rank.as_str()));
     for line in review.lines().filter(|line| !REPLY.is_match(line) && !line.trim().is_empty()) {
@@ -40,8 +39,8 @@ pub fn findings(review: &str) -> Vec<(Severity, String)> {
             heading = rank(&parts).filter(|_| NOTHING.is_match(&parts[3]));
             found.extend(rank(&parts).zip(Some(parts[3].to_owned())));
         } else if let Some(parts) = RANKED_WITHIN.captures(line) {
-            let rest = trimmed(&RANKED_WITHIN.replace(line, " "));
-            found.extend(rank(&parts).zip(Some(if rest.is_empty() { trimmed(before) } else { rest })));
+            let rest = cells(&RANKED_WITHIN.replace(line, "|"));
+            found.extend(rank(&parts).zip(Some(if rest.is_empty() { cells(before) } else { rest })));
         } else if line.starts_with('#') {
             heading = None;
         } else {
@@ -51,6 +50,12 @@ pub fn findings(review: &str) -> Vec<(Severity, String)> {
     found.retain(|(_, text)| !NOTHING.is_match(text));
     found.sort_by_key(|(severity, _)| *severity);
     found.iter().take(MAX_FINDINGS).map(|(severity, text)| (*severity, show::clip(text, MAX_FINDING_CHARS))).collect()
+}
+
+/// The words of a line or a table's row, without marks and the row's number.
+fn cells(line: &str) -> String {
+    let cells = line.split('|').map(|cell| cell.trim_matches(|c: char| c.is_whitespace() || "*#-".contains(c)));
+    cells.filter(|cell| cell.contains(char::is_alphabetic)).collect::<Vec<_>>().join(": ")
 }
 
 /// Lines such as `F3: FIXED by a lock`, each with its finding's index.

@@ -43,5 +43,5 @@ fn a_roster_is_read_however_it_was_saved_and_a_bad_one_says_why() {
 fn a_grave_finding_counts_wherever_its_rank_is_written() {
     let review = "- [CRITICAL] Injection\n### It races\n\n**Severity:** High\n| 2 | HIGH | Loses data |\n- It leaks (high)\nThe load (high at noon) is fine";
     let texts: Vec<_> = findings(review).into_iter().filter(|(rank, _)| *rank == High).map(|(_, text)| text).collect();
-    assert_eq!(texts, ["Injection", "It races", "2  Loses data", "It leaks"]);
+    assert_eq!(texts, ["Injection", "It races", "Loses data", "It leaks"]);
 }
