@@ -34,7 +34,7 @@ test("of five PRDs with a collision, a dependency and a test that cannot fail, f
   await page.getByRole("button", { name: /Approve/ }).click();
 
   await goTo(page, "Work");
-  await expect(page.getByText("It has stopped, as every PRD")).toBeVisible({ timeout: 90_000 });
+  await expect(page.getByText("It has stopped, as every piece has had its turn")).toBeVisible({ timeout: 90_000 });
   await expect(page.locator(".tag.delivered")).toHaveCount(4);
   await expect(page.locator("li", { has: page.locator(".tag.refused") })).toContainText(/Add theme.*those tests cannot fail/s);
   await expectWellMade(page);
