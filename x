@@ -34,7 +34,8 @@ lint() {
 # Tests start real agent CLIs, so they get an empty environment and no network but loopback.
 isolated() {
   env -i PATH="$PATH" HOME="$HOME" LANG=C.UTF-8 CI="${CI-}" CONCLAVE_TEST_TOOLS="$tools" \
-    SCREENSHOT="${SCREENSHOT-}" PROFILE="${PROFILE-}" KILLS="${KILLS-}" ROUNDS="${ROUNDS-}" MINUTES="${MINUTES-}" \
+    SCREENSHOT="${SCREENSHOT-}" PROFILE="${PROFILE-}" KILLS="${KILLS-}" ROUNDS="${ROUNDS-}" \
+    MINUTES="${MINUTES-}" LANES="${LANES-}" \
     CARGO_HOME="${CARGO_HOME:-$HOME/.cargo}" RUSTUP_HOME="${RUSTUP_HOME:-$HOME/.rustup}" \
     bwrap --dev-bind / / --unshare-net --unshare-uts --hostname localhost --die-with-parent -- "$@"
 }
@@ -63,7 +64,7 @@ bench() {
   program=$(cargo bench --locked --bench figures --no-run --message-format=json-render-diagnostics |
     sed -n 's/.*"kind":\["bench"\].*"executable":"\([^"]*\)".*/\1/p')
   [[ ${1-} == pages ]] || isolated "$program" "$@" </dev/null
-  [[ ${1-pages} != pages ]] || PROFILE=release isolated npm --prefix end2end test -- --project desktop
+  [[ ${1-pages} != pages ]] || PROFILE=release isolated npm --prefix end2end test -- pages --project desktop
 }
 
 run_tests() {

@@ -9,7 +9,7 @@
 #   tidy                         delete the ignored files, and print HEAD's id if there is nothing else
 set -euo pipefail
 
-git() { command git -c core.hooksPath=/dev/null -c core.fsmonitor=false -c gc.auto=0 "$@"; }
+git() { command git -c core.hooksPath=/dev/null -c core.fsmonitor=false -c gc.auto=0 -c checkout.workers=0 "$@"; }
 
 # The clone stands alone, and borrows the mirror's objects.
 attach() {

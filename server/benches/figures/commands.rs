@@ -36,14 +36,9 @@ async fn reading_and_idling() -> Result<()> {
         let times = in_turn(40, |side| if side == 0 { rig.conclave(command) } else { floor() })?;
         report(&format!("`conclave {command}` with 50 lanes, beside Python's imports, ms"), times, ..=0.5);
     }
-    // Its own and its children's.
-    let ticks = || -> Result<u64> {
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", rig.pid()))?;
-        Ok(stat.split(' ').skip(13).take(4).filter_map(|field| field.parse::<u64>().ok()).sum())
-    };
-    let before = ticks()?;
+    let before = cpu_ms(rig.pid())?;
     tokio::time::sleep(Duration::from_secs(30)).await;
-    println!("CPU of a server whose 50 lanes wait: {} ms in 30 s", 10 * (ticks()? - before));
+    println!("CPU of a server whose 50 lanes wait: {} ms in 30 s", cpu_ms(rig.pid())? - before);
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! Each interface on a small run, and on one of 100 lanes, 10,000 sessions, 5,000 wins and a million events.
 
 use std::io::Write;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -78,6 +78,10 @@ pub async fn measure() -> Result<()> {
         }
         report(&format!("GET {path}, large beside small, ms"), times.map(|it| percentile(it, 50)), ..=2.0);
     }
+    let links = rigs[1].conclave("open --print")? + &rigs[0].conclave("open --print")?;
+    let mut browser = Command::new("npm");
+    browser.args("--prefix end2end test -- history --project desktop".split(' '));
+    anyhow::ensure!(browser.env("PROFILE", "release").env("LINKS", links).status()?.success(), "the browser failed");
     for command in ["status", "status --json", "board", "board Results Noted", "logs n0", "cost", "runs", "ideas"] {
         report(&format!("conclave {command}, ms"), in_turn(15, |side| rigs[side].conclave(command))?, ..=2.0);
     }

@@ -165,6 +165,12 @@ pub fn resident_mib(pid: u32) -> Result<f64> {
     Ok(kib.parse::<f64>()? / 1024.0)
 }
 
+/// Its own, and that of its children that have ended.
+pub fn cpu_ms(pid: u32) -> Result<u64> {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat"))?;
+    Ok(10 * stat.split(' ').skip(13).take(4).filter_map(|field| field.parse::<u64>().ok()).sum::<u64>())
+}
+
 /// `target` holds the ratios of the first figure to the second that are good enough.
 pub fn report(what: &str, [ours, baseline]: [f64; 2], target: impl std::ops::RangeBounds<f64> + std::fmt::Debug) {
     let verdict = if target.contains(&(ours / baseline)) { "met" } else { "MISSED" };

@@ -1,4 +1,4 @@
-//! 100 lanes print 1,000 lines a second in all, to 100 clients, for `$MINUTES` or an hour.
+//! `$LANES` or 100 lanes print 10 lines a second each, each to a client of its own, for `$MINUTES` or an hour.
 
 use std::time::Duration;
 
@@ -9,16 +9,18 @@ use futures_util::future::try_join_all;
 
 use crate::rig::*;
 
-const LANES: usize = 100;
+fn setting(name: &str, usual: u64) -> u64 {
+    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(usual)
+}
 
 pub async fn measure() -> Result<()> {
-    let minutes: u64 = std::env::var("MINUTES").ok().and_then(|minutes| minutes.parse().ok()).unwrap_or(60);
+    let (lanes, minutes) = (setting("LANES", 100), setting("MINUTES", 60));
     let (mut rig, lines) = (Rig::new(10)?, minutes * 600);
     // Reading a pipe that stays empty is a sleep with no process of its own.
     let script = format!(
         "exec 3<> <(:); for ((n = 1; n <= {lines}; n++)); do echo $n of the lines that this agent prints; read -t 0.1 -u 3; done; true"
     );
-    rig.configure(&(0..LANES).map(|n| Rig::lane(&format!("n{n}"), &script)).collect::<String>())?;
+    rig.configure(&(0..lanes).map(|n| Rig::lane(&format!("n{n}"), &script)).collect::<String>())?;
     rig.serve()?;
     rig.conclave("start")?;
     let snapshot = rig.snapshot().await?;
@@ -43,10 +45,12 @@ pub async fn measure() -> Result<()> {
         }));
     }
     for tenth in 1..=10 {
-        tokio::time::sleep(Duration::from_secs(minutes * 6)).await;
-        println!("After {} s: {:.1} MiB", tenth * minutes * 6, resident_mib(rig.pid())?);
+        let (seconds, before) = (minutes * 6, cpu_ms(rig.pid())?);
+        tokio::time::sleep(Duration::from_secs(seconds)).await;
+        let percent = (cpu_ms(rig.pid())? - before) / seconds / 10;
+        println!("After {} s: {:.1} MiB, {percent}% of a core", tenth * seconds, resident_mib(rig.pid())?);
     }
     let seen = try_join_all(clients).await?.into_iter().sum::<Result<u64>>()?;
-    println!("{seen} of {} lines arrived, each once and in order", lines * LANES as u64);
+    println!("{seen} of {} lines arrived, each once and in order", lines * lanes);
     Ok(())
 }

@@ -78,13 +78,19 @@ pub fn substance(version: &str) -> String {
 
 /// The share of both texts' bytes that a diff by words leaves alone.
 pub fn likeness(before: &str, after: &str) -> f64 {
-    let (mut input, ends_a_word) = (InternedInput::default(), |c: char| !c.is_ascii_alphanumeric());
-    input.update_before(before.split_inclusive(ends_a_word));
-    input.update_after(after.split_inclusive(ends_a_word));
+    let mut input = InternedInput::default();
+    input.update_before(words(before));
+    input.update_after(words(after));
     let diff = Diff::compute(Algorithm::Myers, &input);
     let kept = (0..).zip(&input.before).filter(|(index, _)| !diff.is_removed(*index));
     match before.len() + after.len() {
         0 => 1.0,
         both => 2.0 * kept.map(|(_, word)| input.interner[*word].len()).sum::<usize>() as f64 / both as f64,
     }
+}
+
+/// Each with the spaces and marks after it. A letter outside ASCII ends one too, since some scripts have no spaces.
+fn words(text: &str) -> impl Iterator<Item = &[u8]> {
+    let begins_a_letter = |byte: u8| byte.is_ascii_alphanumeric() || byte >= 0xC0;
+    text.as_bytes().chunk_by(move |last, next| last.is_ascii_alphanumeric() || !begins_a_letter(*next))
 }

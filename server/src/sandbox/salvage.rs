@@ -11,6 +11,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use rayon::prelude::*;
 
 /// In the place itself, which no sandbox can write.
 const MARKS: &str = "marks";
@@ -35,11 +36,11 @@ impl Entry {
     fn survey(place: &Path, inside: &Path, metadata: &Metadata) -> Result<Self> {
         let mut entry = Self::alone(inside, metadata);
         if entry.is_folder {
-            for child in fs::read_dir(place.join(inside))? {
-                let (name, metadata) = child.and_then(|child| Ok((child.file_name(), child.metadata()?)))?;
-                let child = Self::survey(place, &inside.join(&name), &metadata)?;
-                entry.children.insert(name, child);
-            }
+            let children = fs::read_dir(place.join(inside))?.collect::<Result<Vec<_>, _>>()?;
+            let survey = |child: &fs::DirEntry| {
+                Ok((child.file_name(), Self::survey(place, &inside.join(child.file_name()), &child.metadata()?)?))
+            };
+            entry.children = children.par_iter().map(survey).collect::<Result<_>>()?;
         }
         Ok(entry)
     }
