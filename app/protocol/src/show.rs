@@ -76,7 +76,7 @@ pub fn one_line(text: &str) -> String {
 
 /// A file's text, whichever editor has saved it.
 pub fn plain(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
 #[cfg(test)]

@@ -36,7 +36,7 @@ pub async fn devils(DevilsArgs { words, file, only, print }: DevilsArgs) -> Resu
         client.act(&Action::Check).await?;
         wait(&client, "Checking the base", |snapshot| snapshot.run.phase != Phase::Checking).await?;
     }
-    let id = client.act(&Action::Devils { brief: brief.trim_start_matches('\u{feff}').into(), only }).await?.round;
+    let id = client.act(&Action::Devils { brief: conclave_protocol::show::plain(&brief), only }).await?.round;
     let is_saved =
         |snapshot: &Snapshot| snapshot.round.as_ref().is_some_and(|it| Some(it.id) == id && it.file.is_some());
     let snapshot = wait(&client, "The Devils are answering", is_saved).await?;

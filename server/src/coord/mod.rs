@@ -15,7 +15,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use conclave_engine::Command;
-use conclave_protocol::{PostId, Section, Topic};
+use conclave_protocol::{PostId, Section, Topic, show};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 use self::text::Own;
@@ -63,7 +63,7 @@ pub fn path(project: &Project) -> PathBuf {
 }
 
 pub fn has_lines(project: &Project) -> bool {
-    fs::read_to_string(path(project)).is_ok_and(|text| !text::parse(&text).lines.is_empty())
+    fs::read_to_string(path(project)).is_ok_and(|text| !text::parse(&show::plain(&text)).lines.is_empty())
 }
 
 /// Whether anybody but a server has written it since a server last did.
@@ -234,7 +234,7 @@ fn read(file: &File, length: u64, is_settled: bool) -> Result<String> {
     ensure!(length <= MAX_BYTES, "it is over the limit of {} MB", MAX_BYTES >> 20);
     let mut bytes = vec![0; length as usize];
     let length = file.read_at(&mut bytes, 0)?;
-    let whole_lines = bytes[..length].iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
+    let whole_lines = bytes[..length].iter().rposition(|byte| b"\n\r".contains(byte)).map_or(0, |end| end + 1);
     bytes.truncate(if is_settled { length } else { whole_lines });
-    String::from_utf8(bytes).ok().context("it is not UTF-8 text. Save it again as UTF-8")
+    Ok(show::plain(str::from_utf8(&bytes).ok().context("it is not UTF-8 text. Save it again as UTF-8")?))
 }

@@ -11,7 +11,7 @@ use crate::clock;
 const MARK: (&str, &str) = ("<!-- Lines may be added and deleted by hand. This copy is as of event ", ". -->");
 
 static OWN_LINE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^- (\d{4}-\d\d-\d\dT\d\d:\d\dZ) ([^:]{1,40}): (.*)").expect("valid pattern"));
+    LazyLock::new(|| Regex::new(r"^-\s(\d{4}-\d\d-\d\dT\d\d:\d\dZ)\s([^:]{1,40}):\s(.*)").expect("valid pattern"));
 
 #[derive(Default)]
 pub struct Parsed<'a> {
@@ -38,7 +38,7 @@ impl Own {
 
 pub fn parse(text: &str) -> Parsed<'_> {
     let (mut parsed, mut heading, mut seen) = (Parsed::default(), None, Vec::new());
-    for line in text.trim_start_matches('\u{feff}').lines() {
+    for line in text.lines() {
         if let Some(number) = line.strip_prefix(MARK.0) {
             parsed.as_of = number.trim_end().strip_suffix(MARK.1).and_then(|number| number.parse().ok());
             continue;

@@ -26,6 +26,7 @@ fn read_text(path: &Path) -> Result<String, String> {
     String::from_utf8(text)
         .ok()
         .filter(|text| !text.contains('\0'))
+        .map(|text| conclave_protocol::show::plain(&text))
         .ok_or("it is not UTF-8 text; save it again as UTF-8".into())
 }
 

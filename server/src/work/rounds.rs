@@ -66,7 +66,7 @@ fn commission(hub: &Hub, recorded: Option<Commission>, flags: Flags, done: u32) 
     let old = old.unwrap_or_default();
     commission.goal = format!("Build {path}");
     commission.rounds = Some(Rounds {
-        plan: conclave_protocol::show::plain(&plan),
+        plan,
         mode: mode.unwrap_or(old.mode),
         is_local: flags.local || old.is_local,
         last: flags.rounds.map(|more| done.saturating_add(more)).or(old.last),

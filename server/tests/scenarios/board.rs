@@ -151,3 +151,13 @@ fn a_line_that_is_deleted_and_then_put_back_stays() {
     world.write(".conclave/COORD.md", &whole);
     world.eventually(is_there);
 }
+
+#[test]
+fn the_file_means_the_same_whichever_editor_has_saved_it() {
+    for (start, end) in [("", "\n"), ("\u{feff}", "\r\n"), ("", "\r")] {
+        let world = World::new();
+        world.write(FILE, &format!("{start}## Results{end}- 2026-05-01T10:00Z\u{a0}query: Two{end}"));
+        world.serve(&[]);
+        assert_contains(&world.run(&["board"]), "2026-05-01T10:00Z Result   query: Two");
+    }
+}
