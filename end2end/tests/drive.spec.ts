@@ -7,7 +7,7 @@ test("three seats take a topic through a human gate to a merged change", async (
   const alpha = [
     { say: "Greetings are kept in files.", delay: 3 },
     { say: "Greetings are kept in files, in French.\nF1: FIXED by naming the language" },
-    { say: "1. Write the file `greeting`." },
+    { say: "## Steps\n1. **Write** the file `greeting`, not src/**/a/**:\n```sh\necho <b>bonjour</b>\n```" },
     { run: "echo bonjour > greeting" },
     { say: "It is written." },
     { say: "VERDICT: APPROVE" },
@@ -42,6 +42,9 @@ test("three seats take a topic through a human gate to a merged change", async (
   await expect(page.getByRole("button", { name: "Choose this one" })).toHaveCount(2, { timeout: 90_000 });
   await expect(page.getByText(/\$0.1\d so far/)).toBeVisible();
   await expectWellMade(page);
+
+  const plan = page.locator(".answer", { hasText: "not src/**/a/**:" });
+  await expect(plan.locator("b, code, pre")).toHaveText(["Steps", "Write", "greeting", "echo <b>bonjour</b>"]);
 
   await page.getByRole("link", { name: "What changed" }).click();
   await expect(page.locator(".diff .added").first()).toContainText("in French");

@@ -78,7 +78,7 @@ test("a real speed-up of `packaging` is proved and merged with one click, and a 
   await card.getByRole("button", { name: "Merge", exact: true }).click();
 
   await expect(page.locator(".feed")).toContainText("Merged #");
-  await expect(page.getByText("Nothing needs you")).toBeVisible();
+  await expect(page.getByText("No win waits")).toBeVisible();
   expect(loads()).toBe(0);
   expect(user.sh("git log --format=%s")).toBe(`${newer}\n24.2`);
   expect(user.sh("git ls-tree --name-only main")).toBe("bench.py\ncheck_order.py\npackaging");

@@ -145,7 +145,7 @@ fn next_win(live: Live) -> AnyView {
         } else {
             "When the engine has proved a win, it waits here for your ruling."
         };
-        view! { <section class="card win"><h2>"Nothing needs you"</h2>{empty(text)}{next}</section> }
+        view! { <section class="card win"><h2>"No win waits"</h2>{empty(text)}{next}</section> }
     };
     view! {
         <For each=move || shown.get() key=|id| *id children=card />

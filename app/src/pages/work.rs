@@ -20,14 +20,14 @@ pub fn page(live: Live) -> AnyView {
     let has_none = live.select(|snapshot| snapshot.run.work.is_none() && snapshot.run.pulls.is_empty());
     view! {
         <div class="top"><h1>"Work"</h1><p class="soft">"What is built piece by piece, and the branches or pull requests that it goes out as."</p></div>
+        {crate::parts::asks::asks(live)}
+        {stages(live)}
+        {move || has_none.get().then(|| view! { <section class="card">{crate::parts::controls::empty("The present run has no PRDs, rounds or pull requests.")}</section> })}
         {move || is_free.get().then(begin)}
         <section class="card ask">
             <p>"Have several models research, plan and review a topic before anything is built."</p>
             <div class="actions"><a class="button" href="drive">"Deliberate"</a></div>
         </section>
-        {crate::parts::asks::asks(live)}
-        {stages(live)}
-        {move || has_none.get().then(|| view! { <section class="card">{crate::parts::controls::empty("The present run has no PRDs, rounds or pull requests.")}</section> })}
     }
     .into_any()
 }
@@ -60,7 +60,8 @@ pub fn stages(live: Live) -> AnyView {
                 .end
                 .as_ref()
                 .map(|end| format!("It has stopped, as {}. ", end.as_ref().unwrap_or_else(|cause| cause)));
-            Some(end.unwrap_or_default() + work.rounds.as_deref().unwrap_or_default()).filter(|it| !it.is_empty())
+            let flags = work.rounds.as_ref().map(|flags| format!("Started with {flags}."));
+            Some(end.unwrap_or_default() + &flags.unwrap_or_default()).filter(|it| !it.is_empty())
         })
     };
     let pulls = live.select(|snapshot| snapshot.run.pulls.clone());

@@ -4,6 +4,7 @@ use conclave_protocol::{Answer, TranscriptPage};
 use leptos::prelude::*;
 
 use super::controls::alert;
+use super::prose::prose;
 use super::transcript::transcript;
 
 /// The transcript streams until there is an answer.
@@ -11,7 +12,7 @@ pub fn column(answer: Memo<Answer>) -> AnyView {
     let streaming = Memo::new(move |_| answer.with(|answer| answer.session.filter(|_| answer.result.is_none())));
     let result = move || {
         answer.get().result.map(|result| match result {
-            Ok(text) => view! { <div class="keep-lines answer" tabindex="0">{text}</div> }.into_any(),
+            Ok(text) => view! { <div class="answer" tabindex="0">{prose(&text)}</div> }.into_any(),
             Err(cause) => alert(Some(format!("Failed: {cause}"))),
         })
     };

@@ -28,7 +28,7 @@ pub fn counsel(
     let closed = proposals.into_iter().filter_map(|it| Some(format!("{} ({})", it.title, it.fate?))).collect();
     let answer = match answer {
         None => view! { <progress aria-label="The Dean is thinking" /> }.into_any(),
-        Some(Ok(words)) => view! { <p class="keep-lines">{words}</p> }.into_any(),
+        Some(Ok(words)) => super::prose::prose(&words),
         Some(Err(cause)) => alert(Some(format!("The Dean gave no answer: {cause}"))),
     };
     let is_asked = question.is_some();

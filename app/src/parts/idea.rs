@@ -50,7 +50,7 @@ pub fn idea(live: Live, loaded: Idea) -> AnyView {
         <li data-idea=id.0>
             <span class=move || format!("tag {}", word())>{word}</span>
             <div>
-                <details><summary>{title}</summary><p class="keep-lines">{text}</p></details>
+                <details><summary>{title}</summary>{super::prose::prose(&text)}</details>
                 <p class="soft">{format!("#{id} from {devil}")} {standing}</p>
                 <div class="actions">{send}</div>
             </div>

@@ -13,6 +13,7 @@ pub mod idea;
 pub mod lane_card;
 pub mod message;
 pub mod offers;
+pub mod prose;
 pub mod since;
 pub mod transcript;
 pub mod win_card;

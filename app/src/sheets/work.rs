@@ -57,7 +57,7 @@ pub fn rounds(form: &Form) -> AnyView {
             {preamble(form)}
             <section class="card">
                 {short(form, "profile.plan", "The plan's file", "docs/loop/GOALS.md")}
-                <div class="fields">{choice(form, "mode", "Providers", &modes)} {short(form, "rounds", "Rounds", "until it is built")}</div>
+                <div class="fields">{choice(form, "mode", "Providers", &modes)} {short(form, "rounds", "Rounds", "no limit")}</div>
                 {tick("local", "Push nothing, whatever the profile says", form.typed.contains_key("local"))}
             </section>
             <section class="card"><h2>"Profile, kept in conclave.toml"</h2>{code(form, "verify.gates", "Gates", "npm test", "One a line.")} {profile(form)}</section>
