@@ -8,15 +8,17 @@ use tokio::process::Command;
 use super::{GIVEN, Launch, Network, Place, Sandbox, gpus, toolchains};
 use crate::project::Project;
 
-/// `--die-with-parent` misses a server that dies as the sandbox starts. Writing to it then fails, and nothing runs.
-const KNOCK: &str = r#"echo && exec "$@""#;
+/// The sandbox's process 1. `--die-with-parent` misses a server that dies as the sandbox starts, so nothing runs until
+/// the server has answered a knock. Bubblewrap's own process 1 would tie its life to the server's only after that.
+const KNOCK: &str = r#"echo && read -r _ && "$@"; exit $?"#;
 
 impl Sandbox {
     /// Later mounts cover earlier ones, so the order is from the widest to the most private.
     pub(super) fn bubblewrap(&self, place: &Place, launch: &Launch) -> Result<Command> {
         let Project { root, git_dir, .. } = &self.project;
         let mut command = Command::new(which::which("bwrap").ok().context("it is not installed")?);
-        command.args("--unshare-all --unshare-user --cap-drop ALL --die-with-parent --new-session".split(' '));
+        command
+            .args("--unshare-all --unshare-user --cap-drop ALL --die-with-parent --new-session --as-pid-1".split(' '));
         command.args((launch.network == Network::Full).then_some("--share-net"));
         command
             .args("--proc /proc --dev /dev --tmpfs /tmp --tmpfs /var/tmp --tmpfs".split(' '))

@@ -14,9 +14,7 @@ pub mod warden;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Result, bail};
@@ -41,7 +39,6 @@ const ALWAYS_IGNORED: &str = "__pycache__/\nnode_modules/\n/.venv\n/venv\n*.untr
 const CACHE_VARIABLES: [(&str, &str); 4] =
     [("XDG_CACHE_HOME", "xdg"), ("CARGO_HOME", "cargo"), ("npm_config_cache", "npm"), ("GOPATH", "go")];
 const GPU_DEVICES: [&str; 4] = ["nvidia", "dri", "kfd", "dxg"];
-const PROBE_LIMIT: Duration = Duration::from_secs(60);
 
 pub struct Sandbox {
     project: Project,
@@ -179,9 +176,8 @@ impl Sandbox {
         let mut causes = String::new();
         for confinement in allowed {
             let probe = async {
-                let child =
-                    self.spawn_under(*confinement, &place, Launch { argv: vec!["true".into()], ..Launch::default() })?;
-                process::finish(child, PROBE_LIMIT, 4096).await
+                let launch = Launch { argv: vec!["true".into()], ..Launch::default() };
+                process::finish(self.spawn_under(*confinement, &place, launch).await?, process::START_LIMIT, 4096).await
             };
             match probe.await {
                 Ok(Ran { ending: Ending::Exited(0), .. }) => return Ok(*confinement),
@@ -199,12 +195,12 @@ impl Sandbox {
     /// The process and all that it starts end when the child is killed or dropped, or when the server dies.
     ///
     /// The kernel ties that to the spawning thread. Tokio's async threads last as long as the server, which
-    /// its blocking ones do not, so this is async although it never waits.
+    /// its blocking ones do not.
     async fn spawn(&self, place: &Place, launch: Launch) -> Result<Confined> {
-        self.spawn_under(self.confinement(), place, launch)
+        self.spawn_under(self.confinement(), place, launch).await
     }
 
-    fn spawn_under(&self, confinement: Confinement, place: &Place, mut launch: Launch) -> Result<Confined> {
+    async fn spawn_under(&self, confinement: Confinement, place: &Place, mut launch: Launch) -> Result<Confined> {
         let Project { git_dir, private, .. } = &self.project;
         [place.checkout(), place.cache()].iter().try_for_each(fs::create_dir_all)?;
         launch.look_up(&self.project.root);
@@ -228,10 +224,7 @@ impl Sandbox {
             _ => self.warden(confinement, place, &launch, &mut environment)?,
         };
         // Through the environment, since a command line shows to every user.
-        command.env_clear().envs(environment);
-        let child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn()?;
-        Ok(Confined { child, is_bubblewrap: confinement == Confinement::Bubblewrap })
+        Confined::start(command.env_clear().envs(environment), confinement == Confinement::Bubblewrap).await
     }
 
     fn environment(&self) -> BTreeMap<String, OsString> {

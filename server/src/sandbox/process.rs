@@ -2,39 +2,44 @@
 
 use std::fmt;
 use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use conclave_protocol::show;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
-use tokio::process::{Child, ChildStderr, ChildStdout};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 
 use super::{Launch, Place, Sandbox};
 
 const STDERR_BYTES: usize = 4096;
+pub(super) const START_LIMIT: Duration = Duration::from_secs(60);
 
 /// A sandbox's first process. Bubblewrap ties the next one's life to it only some way into its start, and until then
 /// they share a process group, so that is what is killed.
 pub struct Confined {
     pub child: Child,
-    pub(super) is_bubblewrap: bool,
+    is_bubblewrap: bool,
+    started: Instant,
 }
 
 impl Confined {
-    /// Its output, after the byte that bubblewrap's command knocks with, and its errors.
-    pub fn pipes(&mut self) -> Result<(impl Future<Output = ChildStdout> + use<>, ChildStderr)> {
-        let (mut stdout, stderr) =
-            self.child.stdout.take().zip(self.child.stderr.take()).context("the sandbox has no output")?;
-        let knocks = self.is_bubblewrap;
-        let after_the_knock = async move {
-            if knocks {
-                stdout.read_u8().await.ok();
-            }
-            stdout
-        };
-        Ok((after_the_knock, stderr))
+    pub(super) async fn start(command: &mut Command, is_bubblewrap: bool) -> Result<Self> {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        let mut process = Self { child: command.spawn()?, is_bubblewrap, started: Instant::now() };
+        if let (true, Child { stdin: Some(stdin), stdout: Some(stdout), .. }) = (is_bubblewrap, &mut process.child) {
+            // One that fails to start does not knock, and its errors say why.
+            tokio::time::timeout(START_LIMIT, stdout.read_u8()).await.context("the sandbox did not start")?.ok();
+            process.started = Instant::now();
+            stdin.write_u8(b'\n').await.ok();
+        }
+        Ok(process)
+    }
+
+    pub fn pipes(&mut self) -> Result<(ChildStdout, ChildStderr)> {
+        self.child.stdout.take().zip(self.child.stderr.take()).context("the sandbox has no output")
     }
 
     pub fn kill(&mut self) {
@@ -92,8 +97,7 @@ impl Sandbox {
 }
 
 pub(super) async fn finish(mut process: Confined, limit: Duration, max_bytes: usize) -> Result<Ran> {
-    let started = Instant::now();
-    let (stdout, stderr) = process.pipes()?;
+    let (started, (stdout, stderr)) = (process.started, process.pipes()?);
     let wait = async {
         let ending = match tokio::time::timeout(limit, process.child.wait()).await {
             Ok(status) => status?.code().map_or(Ending::Killed, Ending::Exited),
@@ -110,7 +114,7 @@ pub(super) async fn finish(mut process: Confined, limit: Duration, max_bytes: us
         Ok((first, String::from_utf8_lossy(&tail(stderr, STDERR_BYTES).await?.0).into_owned()))
     };
     let ((ending, seconds), (stdout, stdout_was_cut), (first_stderr_s, stderr)) =
-        tokio::try_join!(wait, async { tail(stdout.await, max_bytes).await }, complaints)?;
+        tokio::try_join!(wait, tail(stdout, max_bytes), complaints)?;
     Ok(Ran { ending, stdout, stdout_was_cut, stderr, first_stderr_s, seconds })
 }
 

@@ -66,7 +66,7 @@ impl Sandbox {
 
 async fn tell(mut process: Confined, Teller { heard, killed }: Teller) -> Option<()> {
     let (stdout, stderr) = process.pipes().ok()?;
-    let output = stream::select(stream::once(stdout).flat_map(lines).map(Heard::Out), lines(stderr).map(Heard::Err));
+    let output = stream::select(lines(stdout).map(Heard::Out), lines(stderr).map(Heard::Err));
     // Bubblewrap's first process holds the pipes, and is the last to die.
     let mut all_told = std::pin::pin!(output.for_each(|line| heard.send(Ok(line)).map(drop)));
     tokio::select! {
