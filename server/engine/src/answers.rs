@@ -71,9 +71,10 @@ pub fn review(answer: &str) -> (ReviewVerdict, Vec<ReviewFinding>) {
     findings.sort_by_key(|finding| finding.severity);
     findings.truncate(MAX_FINDINGS);
     let last = answer.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
-    let verdict = match last.trim().replace(['*', '`'], "").as_str() {
-        "VERDICT: APPROVE" => ReviewVerdict::Approve,
-        "VERDICT: REQUEST_CHANGES" => ReviewVerdict::RequestChanges,
+    let is_a_mark = |c: char| c.is_whitespace() || "*`".contains(c);
+    let verdict = match last.split(':').map(|word| word.trim_matches(is_a_mark)).collect::<Vec<_>>()[..] {
+        ["VERDICT", "APPROVE"] => ReviewVerdict::Approve,
+        ["VERDICT", "REQUEST_CHANGES"] => ReviewVerdict::RequestChanges,
         _ => ReviewVerdict::Missing("its last line was no verdict".into()),
     };
     (verdict, findings)

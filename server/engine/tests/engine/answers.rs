@@ -20,3 +20,10 @@ fn a_deans_plain_words_and_data_are_no_commands() {
         assert_eq!(conclave_engine::orders::read(answer).unwrap().words, answer);
     }
 }
+
+#[test]
+fn a_verdict_may_have_marks_around_its_words_but_not_in_them() {
+    let approves = |line| conclave_engine::answers::review(line).0 == conclave_protocol::ReviewVerdict::Approve;
+    assert!(["**VERDICT: APPROVE**", "**VERDICT:** `APPROVE`"].into_iter().all(approves));
+    assert!(!["VERDICT: APPRO`VE", "VERDICT: APPROVE: no"].into_iter().any(approves));
+}
