@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use axum::serve::ListenerExt;
 use conclave_engine::Command;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, UnixListener};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -35,6 +36,9 @@ pub async fn run(
     options: Options,
     listening: impl FnOnce(&Access),
 ) -> Result<()> {
+    // A lane keeps several files open, and the usual limit is 1,024.
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();
     let (_lock, last) = home.claim().await?;
     let listener = listen(options.port, last.as_ref()).await?;
     let address = Address { url: format!("http://{}", listener.local_addr()?), token: token::new_token() };

@@ -33,13 +33,12 @@ impl Objects {
 
     /// Fails at one that is damaged.
     pub fn read_all(&self) -> Result<()> {
-        let (all, mut read) = (self.repo.odb()?, Ok(()));
+        let (all, mut ids) = (self.repo.odb()?, Vec::new());
         all.foreach(|id| {
-            read = all.read(*id).map(drop);
-            read.is_ok()
-        })
-        .or_else(|stopped| read.and(Err(stopped)))?;
-        Ok(())
+            ids.push(*id);
+            true
+        })?;
+        Ok(ids.into_iter().try_for_each(|id| all.read(id).map(drop))?)
     }
 
     pub fn has(&self, commit: &Oid) -> bool {

@@ -82,7 +82,7 @@ fn a_newer_database_is_refused_untouched() {
 #[test]
 fn a_backup_of_a_running_server_replaces_a_damaged_database() {
     let world = World::new();
-    world.proved("a", "echo Noted; cost a 40 35; offer Win");
+    let win = world.proved("a", "echo Noted; cost a 40 35; offer Win");
     world.begin_until_ready("b", "", "sleep 600");
     world.run(&["tokens", "--new", "revoked-since"]);
     assert_contains(&world.refused(&["backup", "src/../.conclave/b"]), "inside what it would hold");
@@ -97,8 +97,11 @@ fn a_backup_of_a_running_server_replaces_a_damaged_database() {
     world.sh("cp -r ../safe ../cut; truncate -s 9000 ../cut/conclave.db");
     assert_contains(&world.refused(&["restore", "../cut"]), "Nothing was restored");
 
-    world.sh("cp -r ../safe ../torn; find ../torn/mirror/objects/?? -type f | head -1 | xargs truncate -s 9");
-    assert_contains(&world.refused(&["restore", "../torn"]), "its commits are damaged");
+    for object in [&win.commit.0, &win.tree.0] {
+        let file = format!("../torn/mirror/objects/{}/{}", &object[..2], &object[2..]);
+        world.sh(&format!("rm -rf ../torn; cp -r ../safe ../torn; truncate -s 9 {file}"));
+        assert_contains(&world.refused(&["restore", "../torn"]), "its commits are damaged");
+    }
     let other = World::new();
     other.sh("git commit -q --amend -m Other");
     assert_contains(&other.refused(&["restore", world.path("home/safe").to_str().unwrap()]), "of another repository");
@@ -184,4 +187,19 @@ fn the_log_can_be_lines_of_json() {
     assert_eq!(entries.find(|entry| entry["message"] == "session ended").unwrap()["seat"], "a");
     world.run(&["shutdown"]);
     server.wait().unwrap();
+}
+
+#[test]
+fn a_shells_low_limit_on_open_files_holds_back_no_lane() {
+    let world = World::new();
+    let names: Vec<_> = (0..20).map(|lane| format!("n{lane}")).collect();
+    for name in &names {
+        world.add("cardinals", name, "runner = 'custom'\ncommand = ['sh', '-c', 'echo Here; sleep 600']");
+    }
+
+    world.sh(&format!("ulimit -Sn 64; {} start {}", env!("CARGO_BIN_EXE_conclave"), names.join(" ")));
+
+    for name in &names {
+        world.eventually(|| world.exit(&["logs", name]).1.contains("Here"));
+    }
 }
