@@ -1,10 +1,9 @@
 import type { Page } from "@playwright/test";
-import { heapMegabytes } from "../tests/user";
 
 const ROUNDS = 15;
 
 /** Opens two pages in turn, each until it is live and has drawn what it is for. */
-export async function compare(page: Page, what: string, paths: [string, string], content: string): Promise<void> {
+export async function compare(page: Page, paths: [string, string], content: string): Promise<string> {
   const times: number[][] = [[], []];
   for (let round = 0; round < ROUNDS; round++) {
     for (const [side, path] of paths.entries()) {
@@ -14,6 +13,5 @@ export async function compare(page: Page, what: string, paths: [string, string],
     }
   }
   const [small, large] = times.map((side) => side.sort((a, b) => a - b)[ROUNDS >> 1]);
-  const heap = await heapMegabytes(page);
-  console.log(`${what}: small ${small.toFixed(0)} ms, large ${large.toFixed(0)} ms (×${(large / small).toFixed(2)}), heap ${heap.toFixed(0)} MB`);
+  return `small ${small.toFixed(0)} ms, large ${large.toFixed(0)} ms (×${(large / small).toFixed(2)})`;
 }

@@ -7,6 +7,6 @@ test("each live page", async ({ page }) => {
   const [small, large] = (process.env.LINKS ?? "").trim().split("\n");
   for (const link of [small, large]) await page.goto(link);
   for (const path of ["/", "/rulings", "/lanes", "/lanes/n0", "/board", "/cost", "/ideas", "/devils", "/work"]) {
-    await compare(page, `${path} in the browser`, [new URL(path, small).href, new URL(path, large).href], "main");
+    console.log(`${path} in the browser: ${await compare(page, [new URL(path, small).href, new URL(path, large).href], "main")}`);
   }
 });

@@ -1,8 +1,12 @@
 // The pages' figures in docs/figures.md. `./x bench` runs this on the release binary.
 
-import { expect } from "@playwright/test";
-import { offer, test, twoWins } from "../tests/user";
+import { expect, type Page } from "@playwright/test";
+import { heapMegabytes, offer, test, twoWins } from "../tests/user";
 import { compare } from "./compare";
+
+async function report(page: Page, what: string, paths: [string, string], content: string): Promise<void> {
+  console.log(`${what}: ${await compare(page, paths, content)}, heap ${(await heapMegabytes(page)).toFixed(0)} MB`);
+}
 
 test("the first load", async ({ page, user }) => {
   user.start(twoWins);
@@ -22,7 +26,7 @@ test("a long transcript", async ({ page, user }) => {
   user.fillTranscript(1, 200);
   user.conclave(["start"]);
   await user.open(page);
-  await compare(page, "200 MB of transcript, streaming", ["/lanes/small", "/lanes/large"], ".transcript .output");
+  await report(page, "200 MB of transcript, streaming", ["/lanes/small", "/lanes/large"], ".transcript .output");
 });
 
 for (const [files, lines] of [[1, 20_000], [400, 50]]) {
@@ -34,6 +38,6 @@ for (const [files, lines] of [[1, 20_000], [400, 50]]) {
     });
     await expect.poll(() => user.conclave(["status"])).toContain("conclave approve 2");
     await user.open(page);
-    await compare(page, `A diff of ${files} × ${lines} lines`, ["/wins/1", "/wins/2"], ".diff .added");
+    await report(page, `A diff of ${files} × ${lines} lines`, ["/wins/1", "/wins/2"], ".diff .added");
   });
 }
