@@ -16,7 +16,7 @@ plus, optionally, "delay": seconds before the reply, "cut": true to break a stre
 its first event, and "usage": {"input", "cache_read", "cache_write",
 "output", "reasoning"}. Those five are DISJOINT counts; each protocol folds them together in
 its own way (see the *_reply functions). Only Anthropic has cache_write; elsewhere it is
-counted as input.
+counted as input. "also" is merged into the reply's fields, and "also_usage" into its usage.
 
 A request that offers no tools is a side call (title, router, summary): it gets the script's
 "side" turn and does not advance the script. Set "toolless": true for clients that never
@@ -197,6 +197,14 @@ def gemini_reply(n: int, model: str, text: str | None, call: Call, u: Json) -> R
     return body, [body]
 
 
+def add_fields(replies: list[Any], turn: Json) -> None:
+    for event in replies:
+        reply = event.get("message") or event.get("response") or event if isinstance(event, dict) else {}
+        if usage := reply.get("usage") or reply.get("usageMetadata"):
+            usage.update(turn.get("also_usage", {}))
+            reply.update(turn.get("also", {}))
+
+
 REPLIES = {"anthropic": anthropic_reply, "responses": responses_reply, "chat": chat_reply, "gemini": gemini_reply}
 
 
@@ -238,6 +246,7 @@ class Handler(BaseHTTPRequestHandler):
         if "fail" in turn:
             return self.send(turn["fail"], json.dumps(turn.get("body") or error_body(protocol, turn["fail"])), headers)
         body, events = REPLIES[protocol](n, model, turn.get("say"), tool_call(turn, tools), usage)
+        add_fields([body, *events], turn)
         if not request.get("stream") and "streamGenerateContent" not in self.path:
             return self.send(200, json.dumps(body), headers)
         named = protocol in ("anthropic", "responses")

@@ -7,7 +7,8 @@ use crate::{Refusal, State};
 
 const WARN_AT: f64 = 0.8;
 /// What one review is expected to use, generously.
-const REVIEW: Usage = Usage { input: 100_000, cache_read: 0, cache_write: 0, cache_write_1h: 0, output: 8000 };
+const REVIEW: Usage =
+    Usage { input: 100_000, cache_read: 0, cache_write: 0, cache_write_1h: 0, output: 8000, fees: Usd(0) };
 /// Reviews never hold back more than this share of a cap.
 const MOST_KEPT_BACK: f64 = 0.25;
 

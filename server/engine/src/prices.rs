@@ -14,12 +14,14 @@ pub struct Usage {
     pub cache_write: u64,
     pub cache_write_1h: u64,
     pub output: u64,
+    /// What it costs beyond the list price of these.
+    pub fees: Usd,
 }
 
 impl Usage {
     pub fn with_cache_inside(prompt: u64, cache_read: u64, cache_write: u64, output: u64) -> Self {
         let input = prompt.saturating_sub(cache_read).saturating_sub(cache_write);
-        Self { input, cache_read, cache_write, cache_write_1h: 0, output }
+        Self { input, cache_read, cache_write, output, ..Self::default() }
     }
 
     pub fn prompt(self) -> u64 {
@@ -33,6 +35,7 @@ impl Usage {
             cache_write: each(self.cache_write, other.cache_write),
             cache_write_1h: each(self.cache_write_1h, other.cache_write_1h),
             output: each(self.output, other.output),
+            fees: Usd(each(self.fees.0, other.fees.0)),
         }
     }
 }
@@ -70,7 +73,7 @@ impl Price {
             + usage.cache_write as f64 * cache_write
             + usage.cache_write_1h as f64 * cache_write.max(self.input * 2.0);
         let steps = if self.steps_up && usage.prompt() > LONG_PROMPT { (2.0, 1.5) } else { (1.0, 1.0) };
-        Usd::from_dollars((prompt * steps.0 + usage.output as f64 * self.output * steps.1) / 1e6)
+        Usd::from_dollars((prompt * steps.0 + usage.output as f64 * self.output * steps.1) / 1e6) + usage.fees
     }
 }
 
@@ -117,6 +120,11 @@ const LISTED: &[(&str, Price)] = &[
     ("grok-4", Price::new(3.0, 15.0, 3.0)),
     ("grok-code-fast-1", Price::new(0.2, 1.5, 0.02)),
 ];
+
+/// Anthropic and OpenAI both charge a cent for a web search.
+pub fn searches(count: u64) -> Usd {
+    Usd::from_dollars(count as f64 * 0.01)
+}
 
 /// High, so that an unknown model stops the run early and not late.
 pub const UNKNOWN: Price = Price::new(15.0, 75.0, 1.5);

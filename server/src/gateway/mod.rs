@@ -2,6 +2,7 @@
 //! forwards it, and charges what the provider's reply says. It also meets the provider's limits first, so that no
 //! CLI spends minutes on retries.
 
+mod fees;
 mod logins;
 mod protocols;
 mod trouble;
@@ -72,7 +73,7 @@ async fn forward(
     let Some((kind, occupant)) = occupant.and_then(|it| Some((it.upstream.as_ref()?.provider.kind, it))) else {
         return refusal(StatusCode::UNAUTHORIZED, "This key belongs to no running session with a provider.");
     };
-    let priced = match protocols::examine(kind, &method, uri.path(), &mut body) {
+    let priced = match protocols::examine(kind, &method, uri.path(), &mut body, &hub.engine.state().config.prices) {
         Ok(priced) => priced,
         Err(error) => return refusal(StatusCode::BAD_REQUEST, &format!("Conclave's gateway refuses this: {error}.")),
     };
@@ -188,7 +189,8 @@ impl Call {
         // The caller need not wait for the ledger: the reservation stands until then.
         drop(chunks);
         if let Some(priced) = &self.priced {
-            self.settle(id, priced.settlement(&whole, is_whole)).await;
+            let settlement = priced.settlement(&whole, is_whole, &self.hub.engine.state().config.prices);
+            self.settle(id, settlement).await;
         }
     }
 

@@ -5,11 +5,13 @@ use axum::body::Bytes;
 use axum::http::Method;
 use conclave_engine::Settlement;
 use conclave_engine::config::ProviderKind;
-use conclave_engine::prices::Usage;
+use conclave_engine::prices::{self, Usage};
 use conclave_protocol::{Usd, show};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
+
+use super::fees::{self, Fees, Prices};
 
 /// For a request that sets no limit: the longest output of any model in the price table.
 const LONGEST_OUTPUT: u64 = 128_000;
@@ -46,13 +48,22 @@ struct Request {
     #[serde(alias = "generationConfig")]
     generation_config: Option<Box<Request>>,
     background: Option<bool>,
+    speed: Option<String>,
+    service_tier: Option<String>,
+    inference_geo: Option<String>,
     #[serde(alias = "cachedContent", alias = "cached_content")]
     previous_response_id: Option<IgnoredAny>,
 }
 
 /// Checks a request against the list of those that pass, and prices it unless it is free. A streamed chat is
 /// made to ask for its token counts.
-pub fn examine(kind: ProviderKind, method: &Method, path: &str, body: &mut Bytes) -> Result<Option<Priced>> {
+pub fn examine(
+    kind: ProviderKind,
+    method: &Method,
+    path: &str,
+    body: &mut Bytes,
+    prices: &Prices,
+) -> Result<Option<Priced>> {
     let gemini = path.strip_prefix("/v1beta/models/").and_then(|rest| rest.split_once(':'));
     let gemini = gemini.filter(|(model, _)| model.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)));
     let protocol = match (kind, method.as_str(), gemini.map_or(path, |(_, verb)| verb)) {
@@ -81,11 +92,13 @@ pub fn examine(kind: ProviderKind, method: &Method, path: &str, body: &mut Bytes
         Protocol::Responses | Protocol::Gemini => limits.max_output_tokens,
     };
     let output = limit.unwrap_or(LONGEST_OUTPUT).saturating_mul(limits.n.unwrap_or(1).max(1));
-    let worst = match protocol {
+    let mut worst = match protocol {
         Protocol::Messages => Usage { cache_write_1h: prompt, output, ..Usage::default() },
         Protocol::Responses | Protocol::Chat => Usage { cache_write: prompt, output, ..Usage::default() },
         Protocol::Gemini => Usage { input: prompt, output, ..Usage::default() },
     };
+    let terms = [&request.speed, &request.service_tier, &request.inference_geo].map(Option::as_deref);
+    worst.fees = fees::surcharge(prices::of(model, prices).0.cost(&worst), fees::markup(protocol, model, terms));
     if protocol == Protocol::Chat && request.stream == Some(true) {
         let mut request: Value = serde_json::from_slice(body)?;
         request["stream_options"] = json!({"include_usage": true});
@@ -96,18 +109,24 @@ pub fn examine(kind: ProviderKind, method: &Method, path: &str, body: &mut Bytes
 
 impl Priced {
     /// Reads the counts in a reply, streamed or not. `is_whole` is false where the connection broke.
-    pub fn settlement(&self, reply: &[u8], is_whole: bool) -> Settlement {
+    pub fn settlement(&self, reply: &[u8], is_whole: bool, prices: &Prices) -> Settlement {
         let text = String::from_utf8_lossy(reply);
         let streamed =
             text.lines().filter_map(|line| line.strip_prefix("data:")).filter(|data| data.contains("\"usage"));
         let values = streamed.chain([&*text]).filter_map(|data| serde_json::from_str::<Value>(data).ok());
         let events = values.flat_map(|value| if let Value::Array(events) = value { events } else { vec![value] });
 
-        let (mut usage, mut cost, mut is_final) = (None::<Usage>, None, false);
+        let (mut usage, mut fees, mut cost, mut is_final) = (None::<Usage>, Fees::default(), None, false);
         for event in events {
-            let places =
-                [&event["usage"], &event["message"]["usage"], &event["response"]["usage"], &event["usageMetadata"]];
-            let Some(counts) = places.into_iter().find(|counts| counts.is_object()) else { continue };
+            let places = [
+                (&event, "usage"),
+                (&event["message"], "usage"),
+                (&event["response"], "usage"),
+                (&event, "usageMetadata"),
+            ];
+            let mut places = places.into_iter().map(|(reply, name)| (reply, &reply[name]));
+            let Some((reply, counts)) = places.find(|(_, counts)| counts.is_object()) else { continue };
+            fees.read(self.protocol, &self.model, prices, reply, counts);
             let read = self.protocol.usage(counts);
             // Anthropic's later counts may leave out the input, and Gemini's are running totals.
             usage = Some(match usage {
@@ -117,11 +136,12 @@ impl Priced {
             cost = counts["cost"].as_f64().filter(|_| counts["is_byok"] != true).map(Usd::from_dollars);
             is_final = event["type"] != "message_start";
         }
+        let with_fees = |usage| Usage { fees: fees.beyond(prices::of(&self.model, prices).0, &usage), ..usage };
         match usage {
             Some(usage) if is_final && (is_whole || self.protocol == Protocol::Responses) => {
-                Settlement::Counted(usage, cost)
+                Settlement::Counted(with_fees(usage), cost)
             }
-            Some(usage) => Settlement::CutOff(Usage { output: self.worst.output, ..usage }),
+            Some(usage) => Settlement::CutOff(with_fees(Usage { output: self.worst.output, ..usage })),
             None => Settlement::CutOff(self.worst),
         }
     }
@@ -151,6 +171,7 @@ impl Protocol {
                     cache_write: count("/cache_creation_input_tokens").saturating_sub(cache_write_1h),
                     cache_write_1h,
                     output: count("/output_tokens"),
+                    ..Usage::default()
                 }
             }
             Self::Responses => with_details("/input_tokens", count("/output_tokens")),

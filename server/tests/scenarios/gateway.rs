@@ -105,6 +105,50 @@ fn a_refused_call_is_free_a_broken_one_costs_its_worst_case_and_an_unknown_model
 }
 
 #[test]
+fn searches_side_passes_and_dearer_tiers_are_charged() {
+    let usage = json!({"input": 100_000, "output": 10_000});
+    let pass =
+        |kind, model: Value| json!({"type": kind, "model": model, "input_tokens": 100_000, "output_tokens": 10_000});
+    let passes = [
+        pass("compaction", json!(null)),
+        pass("advisor_message", json!("claude-haiku-4-5")),
+        pass("message", json!(null)),
+    ];
+    let web = |action| json!({"type": "web_search_call", "action": {"type": action}});
+    let grounded = |queries: &[&str]| json!({"candidates": [{"groundingMetadata": {"webSearchQueries": queries}}]});
+    let (claude, gpt) = (("anthropic", "v1/messages"), ("openai", "v1/responses"));
+    let gemini = ("gemini", "v1beta/models/gemini-2.5-flash:streamGenerateContent");
+    // Claude's first four are what the `claude` CLI says that they cost.
+    let cases = [
+        (claude, "claude-opus-5", "also_usage", json!({"server_tool_use": {"web_search_requests": 3}}), 0.78),
+        (claude, "claude-opus-5", "also_usage", json!({"speed": "fast"}), 1.5),
+        (claude, "claude-opus-4-6", "also_usage", json!({"speed": "fast"}), 4.5),
+        (claude, "claude-opus-5", "also_usage", json!({"inference_geo": "us", "service_tier": "priority"}), 0.825),
+        (claude, "claude-opus-5", "also_usage", json!({"iterations": passes}), 0.75 + 0.15 + 0.75),
+        (gpt, "gpt-5", "also", json!({"output": [web("search"), web("open_page"), web("search")]}), 0.225 + 0.02),
+        (gpt, "gpt-5", "also", json!({"service_tier": "priority"}), 0.45),
+        (("openai", "v1/chat/completions"), "gpt-5", "also", json!({"service_tier": "priority"}), 0.45),
+        (gemini, "", "also", grounded(&["a"]), 0.055 + 0.035),
+        (gemini, "", "also", grounded(&["a", "b", "c"]), 0.055 + 0.042),
+    ];
+    for ((kind, path), model, place, fields, dollars) in cases {
+        let world = World::new().with_env("REAL_KEY", "k");
+        let _model = Model::plain(&world, "p", kind, json!([{"say": "Hi", "usage": usage, place: fields}]));
+        world.set_lane("a", "provider = 'p'");
+        let request = json!({"model": model, "stream": true});
+        world.begin(
+            "a",
+            &format!("curl -s $CONCLAVE_URL/gateway/{path} -H \"x-api-key: $CONCLAVE_TOKEN\" -d '{request}'"),
+        );
+        assert_eq!(
+            world.until(|it| it.run.spent.total > Usd(0)).run.spent.total,
+            Usd::from_dollars(dollars),
+            "{fields}"
+        );
+    }
+}
+
+#[test]
 fn a_call_whose_session_is_killed_is_still_charged() {
     let (world, model) = metered(json!([{"say": "Hi", "delay": 1, "usage": {"output": 1000}}]));
     world.begin("a", "call");

@@ -11,7 +11,7 @@ use rand::seq::{IndexedRandom, IteratorRandom};
 use rand::{RngExt, SeedableRng};
 
 const CONFIG: &str = "budget.usd = 30\ncardinals = [{ name = 'a' }, { name = 'b', runner = 'codex' }, { name = 'c' }]";
-const CALL: Usage = Usage { input: 0, cache_read: 0, cache_write: 0, cache_write_1h: 0, output: 100_000 };
+const CALL: Usage = Usage { input: 0, cache_read: 0, cache_write: 0, cache_write_1h: 0, output: 100_000, fees: Usd(0) };
 
 /// The engine, and a world that answers it at random.
 struct Game {

@@ -1,7 +1,7 @@
 //! Claude Code.
 
 use anyhow::Result;
-use conclave_engine::prices::Usage;
+use conclave_engine::prices::{self, Usage};
 use conclave_protocol::{EntryKind, Outcome, Time};
 use serde_json::{Value, json};
 
@@ -96,6 +96,7 @@ fn read_totals(by_model: &Value, reading: &mut Reading) {
         let [input, cache_read, cache_write, output] =
             ["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens"]
                 .map(|name| count(&counts[name]));
-        reading.record(model, model, Usage { input, cache_read, cache_write, output, ..Usage::default() });
+        let fees = prices::searches(count(&counts["webSearchRequests"]));
+        reading.record(model, model, Usage { input, cache_read, cache_write, output, fees, ..Usage::default() });
     }
 }
