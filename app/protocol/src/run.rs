@@ -17,6 +17,8 @@ pub struct Run {
     pub halt: Option<Halt>,
     /// Every lane has stopped by itself, and the Pope has been told.
     pub is_at_rest: bool,
+    /// Nothing runs, and nothing will until the Pope mends a login.
+    pub is_locked_out: bool,
     /// The Pope has paused all of it, which holds for lanes that are yet to come.
     pub is_paused: bool,
     pub start_when_ready: bool,

@@ -364,5 +364,6 @@ impl State {
         self.tell_of_rest();
         self.count_working_time();
         self.forget_old_activity();
+        self.run.is_locked_out = self.is_locked_out();
     }
 }

@@ -62,6 +62,14 @@ impl State {
         named.map_or_else(|| session.seat.clone(), |member| self.config.seat(member))
     }
 
+    pub(crate) fn is_locked_out(&self) -> bool {
+        let mut limits = self.run.limits.keys().filter_map(|provider| self.run.limit(provider, self.now)).peekable();
+        limits.peek().is_some()
+            && limits.all(|limit| limit.until.is_none())
+            && self.lanes.iter().all(|lane| lane.pause.is_some() || lane.next_session_at <= self.now)
+            && self.jobs().is_empty()
+    }
+
     /// A call has succeeded, so a limit that has lapsed is over.
     pub(crate) fn provider_works(&mut self, provider: &str) {
         if self.run.limit(provider, self.now).is_none() {

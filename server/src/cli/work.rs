@@ -60,6 +60,7 @@ pub async fn follow(client: &Client) -> Result<Snapshot> {
         snapshot.run.phase != Phase::Running
             || snapshot.run.halt.is_some()
             || snapshot.run.blocked.is_some()
+            || snapshot.run.is_locked_out
             || is_stuck
     };
     let mut told = Vec::new();

@@ -212,3 +212,20 @@ fn a_script_that_another_lane_deletes_fails_the_round_and_its_fix_sees_no_hidden
     assert_eq!(status, 2, "{report}");
     assert_contains(&world.run(&["board"]), "r1-fix-1: Saw 0");
 }
+
+#[test]
+fn a_planner_with_a_bad_login_ends_the_command_and_plans_once_it_is_mended() {
+    let world = world_planning(&[json!({"title": "One", "lanes": [lane("one")]})]);
+    let _model = Model::plain(&world, "p", "anthropic", json!([{"fail": 401}, {"say": "Hi"}]));
+    world.script("dean", &format!("test $(call) = 200\n{}", world.sh("cat ../../stage/dean")));
+    world.set("dean", "provider = 'p'");
+    world.set("verify", "review = false");
+    ["a", "b", "c"].iter().for_each(|builder| world.set_lane(builder, "provider = 'p'"));
+
+    let (status, report) = world.exit(&["rounds", "--plan", "plan.md"]);
+
+    assert_eq!(status, 1, "{report}");
+    assert_contains(&report, "conclave approve login:p");
+    world.run(&["approve", "login:p"]);
+    assert_contains(&world.run(&["rounds"]), "r1-one: win #1");
+}
