@@ -115,6 +115,23 @@ fn a_backup_of_a_running_server_replaces_a_damaged_database() {
 }
 
 #[test]
+fn a_backup_that_is_restored_twice_keeps_each_later_board_line_once() {
+    let world = World::new();
+    world.run(&["board", "Results", "Before"]);
+    world.run(&["backup", "../safe"]);
+    world.run(&["board", "Results", "After"]);
+    for _ in 0..2 {
+        world.run(&["shutdown"]);
+        world.run(&["restore", "../safe"]);
+        world.serve(&[]);
+    }
+    world.run(&["board", "Results", "Last"]);
+    let said: Vec<_> = world.snapshot().posts.into_iter().map(|post| post.text).collect();
+    assert_eq!(said, ["Before", "After", "Last"]);
+    assert_eq!(world.sh("grep -c -e Before -e After .conclave/COORD.md"), "2");
+}
+
+#[test]
 fn a_clock_that_is_set_back_delays_nothing_and_a_sleep_is_no_work() {
     let world = World::new();
     let offset = world.path("offset");
