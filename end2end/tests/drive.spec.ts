@@ -7,7 +7,7 @@ test("three seats take a topic through a human gate to a merged change", async (
   const alpha = [
     { say: "Greetings are kept in files.", delay: 3 },
     { say: "Greetings are kept in files, in French.\nF1: FIXED by naming the language" },
-    { say: "## Steps\n1. **Write** the file `greeting`, not src/**/a/**:\n```sh\necho <b>bonjour</b>\n```" },
+    { say: "## Steps\n1. **Write** the file `greeting`, not src/**/a/**:\n```sh\necho <b>bonjour</b>\n```\n| Risk | Answer |\n|---|---|\n| <i>Accents</i> | UTF-8 \\| Latin-1 |\nThat is all." },
     { run: "echo bonjour > greeting" },
     { say: "It is written." },
     { say: "VERDICT: APPROVE" },
@@ -45,6 +45,7 @@ test("three seats take a topic through a human gate to a merged change", async (
 
   const plan = page.locator(".answer", { hasText: "not src/**/a/**:" });
   await expect(plan.locator("b, code, pre")).toHaveText(["Steps", "Write", "greeting", "echo <b>bonjour</b>"]);
+  await expect(plan.locator("th, td")).toHaveText(["Risk", "Answer", "<i>Accents</i>", "UTF-8 | Latin-1"]);
 
   await page.getByRole("link", { name: "What changed" }).click();
   await expect(page.locator(".diff .added").first()).toContainText("in French");

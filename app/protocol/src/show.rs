@@ -79,6 +79,17 @@ pub fn plain(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
+/// The cells of a row of a Markdown table.
+pub fn cells(line: &str) -> Option<Vec<String>> {
+    let row = line.trim().strip_prefix('|')?.replace("\\|", "\n");
+    Some(row.split_terminator('|').map(|cell| cell.replace('\n', "|").trim().into()).collect())
+}
+
+/// Whether it is the row of dashes under a table's headings.
+pub fn is_under_headings(line: &str) -> bool {
+    line.contains('|') && line.contains('-') && line.chars().all(|c| "|-:".contains(c) || c.is_whitespace())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

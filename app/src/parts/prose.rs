@@ -1,10 +1,11 @@
-//! A model's Markdown, as far as reading needs: headings, code and bold. It makes no link and no picture, and all
-//! else stays as it was typed.
+//! A model's Markdown, as far as reading needs: headings, code, tables and bold. It makes no link and no picture,
+//! and all else stays as it was typed.
 
+use conclave_protocol::show;
 use leptos::prelude::*;
 
 pub fn prose(text: &str) -> AnyView {
-    let (mut parts, mut lines) = (Vec::new(), text.split_inclusive('\n'));
+    let (mut parts, mut lines) = (Vec::new(), text.split_inclusive('\n').peekable());
     while let Some(line) = lines.next() {
         let (rest, title) = (line.trim().trim_start_matches('`'), line.trim_start_matches('#').strip_prefix(' '));
         let fence = &line.trim()[..line.trim().len() - rest.len()];
@@ -14,10 +15,25 @@ pub fn prose(text: &str) -> AnyView {
                 let code: String = lines.by_ref().take_while(|line| line.trim() != fence).collect();
                 view! { <pre tabindex="0">{code.trim_matches('\n').to_owned()}</pre> }.into_any()
             }
-            None => spans(line),
+            None => match show::cells(line).filter(|_| lines.next_if(|next| show::is_under_headings(next)).is_some()) {
+                Some(headings) => table(headings, std::iter::from_fn(|| lines.next_if_map(row)).collect()),
+                None => spans(line),
+            },
         });
     }
     view! { <div class="keep-lines prose">{parts}</div> }.into_any()
+}
+
+fn row(line: &str) -> Result<Vec<String>, &str> {
+    show::cells(line).ok_or(line)
+}
+
+fn table(headings: Vec<String>, rows: Vec<Vec<String>>) -> AnyView {
+    let headings = headings.iter().map(|cell| view! { <th>{spans(cell)}</th> }).collect_view();
+    let cells = |row: &Vec<String>| row.iter().map(|cell| view! { <td>{spans(cell)}</td> }).collect_view();
+    let rows = rows.iter().map(|row| view! { <tr>{cells(row)}</tr> }).collect_view();
+    view! { <div class="wide" tabindex="0"><table><thead><tr>{headings}</tr></thead><tbody>{rows}</tbody></table></div> }
+        .into_any()
 }
 
 fn spans(mut text: &str) -> AnyView {

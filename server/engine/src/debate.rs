@@ -17,11 +17,12 @@ static RANKED: LazyLock<Regex> = LazyLock::new(|| {
         r"^[\s#*_>\[(-]*(?:\d+[.)])?[\s*\[(]*(?:(HIGH|CRITICAL|BLOCKER|MEDIUM|LOW)\b|(?i:(high|critical|blocker|medium|low)(?: severity)?\s*(?:[:\])*]|$)))[\s*\]):—–-]*(.*)",
     )
 });
-/// A rank within a line: after its name, between brackets at the end, or in a cell of its own.
+/// A rank within a line: after its name, or between brackets at the end.
 static RANKED_WITHIN: LazyLock<Regex> = LazyLock::new(|| {
     let rank = r"[\s*]*(high|critical|blocker|medium|low)\b[\s*]*";
-    pattern(&format!(r"(?i)\b(?:severity|priority)\**:{rank}|[(\[]{rank}[)\]][\s*.]*$|\|{rank}\|"))
+    pattern(&format!(r"(?i)\b(?:severity|priority)\**:{rank}|[(\[]{rank}[)\]][\s*.]*$"))
 });
+static NAMES_RANKS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(sev|prio|rank|level)"));
 static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[-*]|\d+[.)])\s+(.+)"));
 static NOTHING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^\W*(none|nothing|n/a|no findings?|findings?)?( found)?\W*$"));
@@ -30,17 +31,23 @@ static REPLY: LazyLock<Regex> =
 
 /// Lines that have a rank, and the items under a heading that is one. The gravest come first.
 pub fn findings(review: &str) -> Vec<(Severity, String)> {
-    let (mut found, mut heading, mut last) = (Vec::new(), None, "");
+    let (mut found, mut heading, mut last, mut columns) = (Vec::new(), None, "", Vec::new());
     let rank =
         |parts: &regex::Captures| parts.iter().skip(1).flatten().next().and_then(|rank| Severity::named(rank.as_str()));
     for line in review.lines().filter(|line| !REPLY.is_match(line) && !line.trim().is_empty()) {
         let before = std::mem::replace(&mut last, line);
-        if let Some(parts) = RANKED.captures(line) {
+        if show::is_under_headings(line) {
+            columns = cells(before);
+        } else if line.contains('|')
+            && let Some(finding) = in_row(&columns, cells(line))
+        {
+            found.push(finding);
+        } else if let Some(parts) = RANKED.captures(line) {
             heading = rank(&parts).filter(|_| NOTHING.is_match(&parts[3]));
             found.extend(rank(&parts).zip(Some(parts[3].to_owned())));
         } else if let Some(parts) = RANKED_WITHIN.captures(line) {
-            let rest = cells(&RANKED_WITHIN.replace(line, "|"));
-            found.extend(rank(&parts).zip(Some(if rest.is_empty() { cells(before) } else { rest })));
+            let rest = sentence(cells(&RANKED_WITHIN.replace(line, "|")));
+            found.extend(rank(&parts).zip(Some(if rest.is_empty() { sentence(cells(before)) } else { rest })));
         } else if line.starts_with('#') {
             heading = None;
         } else {
@@ -52,10 +59,31 @@ pub fn findings(review: &str) -> Vec<(Severity, String)> {
     found.iter().take(MAX_FINDINGS).map(|(severity, text)| (*severity, show::clip(text, MAX_FINDING_CHARS))).collect()
 }
 
-/// The words of a line or a table's row, without marks and the row's number.
-fn cells(line: &str) -> String {
-    let cells = line.split('|').map(|cell| cell.trim_matches(|c: char| c.is_whitespace() || "*#-".contains(c)));
-    cells.filter(|cell| cell.contains(char::is_alphabetic)).collect::<Vec<_>>().join(": ")
+/// Another column may rate the effort, so a rank counts under its name or, where no column has that, in capitals.
+fn in_row(columns: &[String], mut row: Vec<String>) -> Option<(Severity, String)> {
+    let named = columns.iter().position(|name| NAMES_RANKS.is_match(name));
+    let counts = |(index, cell): &(usize, &String)| match named {
+        Some(named) => *index == named,
+        None => columns.is_empty() || **cell == cell.to_uppercase(),
+    };
+    let rank = |(index, cell): (usize, &String)| {
+        Some((Severity::named(cell.trim_matches(|c: char| !c.is_alphabetic()))?, index))
+    };
+    let (severity, index) = row.iter().enumerate().filter(counts).filter_map(rank).min()?;
+    row.remove(index);
+    Some((severity, sentence(row)))
+}
+
+/// The parts of a line between bars, without their marks.
+fn cells(line: &str) -> Vec<String> {
+    let cells = show::cells(&format!("|{}", line.trim().trim_start_matches('|'))).unwrap_or_default();
+    cells.iter().map(|cell| cell.trim_matches(|c: char| c.is_whitespace() || "*#-".contains(c)).into()).collect()
+}
+
+/// Leaves out a row's number.
+fn sentence(mut cells: Vec<String>) -> String {
+    cells.retain(|cell| cell.contains(char::is_alphabetic));
+    cells.join(": ")
 }
 
 /// Lines such as `F3: FIXED by a lock`, each with its finding's index.

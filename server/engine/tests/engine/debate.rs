@@ -45,3 +45,11 @@ fn a_grave_finding_counts_wherever_its_rank_is_written() {
     let texts: Vec<_> = findings(review).into_iter().filter(|(rank, _)| *rank == High).map(|(_, text)| text).collect();
     assert_eq!(texts, ["Injection", "It races", "Loses data", "It leaks"]);
 }
+
+#[test]
+fn a_table_that_also_rates_effort_is_read_by_its_headings() {
+    let ranked = "| Effort | Severity | Finding |\n|---|:-:|---|\n| LOW | 🔴 **High** | `a \\| b` races |\n| HIGH | low | A typo |";
+    assert_eq!(findings(ranked), [(High, "LOW: `a | b` races".into()), (Low, "HIGH: A typo".into())]);
+    let options = "Option | Cost\n--- | ---\nA cache | high\nIt leaks | MEDIUM";
+    assert_eq!(findings(options), [(Medium, "It leaks".into())]);
+}
