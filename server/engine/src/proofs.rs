@@ -106,7 +106,10 @@ impl State {
         self.run.stack.push(id);
         self.run.sessions_without_gain = 0;
         if let Some((change, comparison)) = win.change().zip(win.comparison_on("")) {
-            self.run.readings.insert(change.trees.after.clone(), Some(comparison.after));
+            // The machine may have been slower when the tree under it was last read, which would pass for a gain.
+            let (Trees { before, after }, run) = (&change.trees, &mut self.run);
+            run.readings.extend([(before.clone(), Some(comparison.before)), (after.clone(), Some(comparison.after))]);
+            run.baseline.iter_mut().filter(|it| it.tree == *before).for_each(|it| it.value = Some(comparison.before));
         }
         let text = format!("Proved #{id} from {}, {}: {}", win.lane, win.result(), win.summary);
         let lane = win.lane.clone();

@@ -27,6 +27,22 @@ fn a_real_gain_is_proved_and_merged_as_one_commit_without_the_lanes_notes() {
 }
 
 #[test]
+fn a_machine_that_was_busy_at_the_start_adds_nothing_to_the_gain() {
+    let world = World::new();
+    let load = world.path("stage/load");
+    std::fs::write(&load, "cost 50\n").unwrap();
+    world.write("bench.sh", &BENCH.replace("src/*", &format!("src/* {}", load.display())));
+    world.sh("git commit -qam Load");
+    assert_contains(&world.run(&["check"]), "150");
+    std::fs::write(&load, "").unwrap();
+
+    world.proved("a", "cost a 40 30; offer Cheaper");
+
+    let status = world.status();
+    assert_eq!(["baseline", "merged", "best"].map(|name| status[name].as_f64().unwrap()), [100.0, 100.0, 90.0]);
+}
+
+#[test]
 fn a_false_test_report_is_refuted_and_its_claim_is_never_a_figure() {
     let world = World::new();
     let win = world.win("a", "cost a 40 1; echo BROKEN >> src/a; offer 'All 40 tests pass, twice as fast'");
