@@ -15,7 +15,7 @@ use crate::hub::Hub;
 use crate::locks;
 use crate::sandbox::{self, Place};
 
-/// So that walking large clones takes a small share of the time.
+/// So that walking large clones takes a small share of the time. Clearing them earns no rest, or the disk could fill meanwhile.
 const REST_FACTOR: u32 = 200;
 const LEAST_REST: Duration = Duration::from_secs(1);
 const MOST_REST: Duration = Duration::from_secs(1800);
@@ -26,10 +26,11 @@ pub async fn run(hub: Arc<Hub>) {
     loop {
         tokio::time::sleep(rest).await;
         let (state, started) = (hub.engine.state(), Instant::now());
-        if let Err(error) = sweep(&hub, &state).await {
-            tracing::warn!("cannot clear old clones and transcripts: {error:#}");
-        }
-        rest = (REST_FACTOR * started.elapsed()).clamp(LEAST_REST, MOST_REST);
+        let clearing = sweep(&hub, &state)
+            .await
+            .inspect_err(|error| tracing::warn!("cannot clear old clones and transcripts: {error:#}"))
+            .unwrap_or_default();
+        rest = (REST_FACTOR * (started.elapsed() - clearing)).clamp(LEAST_REST, MOST_REST);
         hub.engine.until(|now| (facts(now) != facts(&state)).then_some(())).await;
     }
 }
@@ -59,7 +60,8 @@ async fn old_in(folder: PathBuf, is_wanted: impl Fn(&str) -> bool + Send + 'stat
     Ok(tokio::task::spawn_blocking(walk).await?)
 }
 
-async fn sweep(hub: &Hub, state: &Arc<State>) -> Result<()> {
+/// Returns the time that went on clones which it made smaller.
+async fn sweep(hub: &Hub, state: &Arc<State>) -> Result<Duration> {
     let (for_clones, for_logs) = (state.clone(), state.clone());
     let is_old = move |name: &str| {
         let id = name.strip_suffix(".jsonl").and_then(|id| id.parse().ok()).map(SessionId);
@@ -73,13 +75,17 @@ async fn sweep(hub: &Hub, state: &Arc<State>) -> Result<()> {
     let allowance = (state.config.pace.keep_gb * 1e9) as u64;
     let mut of_transcripts: u64 = transcripts.iter().map(|(_, size)| size).sum();
     let mut of_clones: u64 = clones.iter().map(|(_, size)| size).sum();
+    let mut clearing = Duration::ZERO;
     for (clone, before) in clones {
         if of_clones + of_transcripts > allowance {
+            let started = Instant::now();
             tidy(hub, &clone)
                 .await
                 .inspect_err(|error| tracing::warn!("cannot clear {}: {error:#}", clone.display()))
                 .ok();
-            of_clones -= before.saturating_sub(tokio::task::spawn_blocking(move || size(&clone)).await?);
+            let freed = before.saturating_sub(tokio::task::spawn_blocking(move || size(&clone)).await?);
+            of_clones -= freed;
+            clearing += started.elapsed() * u32::from(freed > 0);
         }
     }
     // Clones that must stay do not crowd out all of the transcripts.
@@ -89,7 +95,7 @@ async fn sweep(hub: &Hub, state: &Arc<State>) -> Result<()> {
             of_transcripts -= size;
         }
     }
-    Ok(())
+    Ok(clearing)
 }
 
 /// Its caches and ignored files go. The rest goes only if the mirror has all of it.
