@@ -80,9 +80,9 @@ pub fn plain(text: &str) -> String {
 }
 
 /// The cells of a row of a Markdown table.
-pub fn cells(line: &str) -> Option<Vec<String>> {
-    let row = line.trim().strip_prefix('|')?.replace("\\|", "\n");
-    Some(row.split_terminator('|').map(|cell| cell.replace('\n', "|").trim().into()).collect())
+pub fn cells(line: &str) -> Vec<String> {
+    let row = line.trim().strip_prefix('|').unwrap_or(line.trim()).replace("\\|", "\n");
+    row.split_terminator('|').map(|cell| cell.replace('\n', "|").trim().into()).collect()
 }
 
 /// Whether it is the row of dashes under a table's headings.

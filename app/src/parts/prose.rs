@@ -15,23 +15,23 @@ pub fn prose(text: &str) -> AnyView {
                 let code: String = lines.by_ref().take_while(|line| line.trim() != fence).collect();
                 view! { <pre tabindex="0">{code.trim_matches('\n').to_owned()}</pre> }.into_any()
             }
-            None => match show::cells(line).filter(|_| lines.next_if(|next| show::is_under_headings(next)).is_some()) {
-                Some(headings) => table(headings, std::iter::from_fn(|| lines.next_if_map(row)).collect()),
-                None => spans(line),
-            },
+            None if is_a_row(line) && lines.next_if(|next| show::is_under_headings(next)).is_some() => {
+                table(line, std::iter::from_fn(|| lines.next_if(|next| is_a_row(next))))
+            }
+            None => spans(line),
         });
     }
     view! { <div class="keep-lines prose">{parts}</div> }.into_any()
 }
 
-fn row(line: &str) -> Result<Vec<String>, &str> {
-    show::cells(line).ok_or(line)
+fn is_a_row(line: &str) -> bool {
+    line.trim_start().starts_with('|')
 }
 
-fn table(headings: Vec<String>, rows: Vec<Vec<String>>) -> AnyView {
-    let headings = headings.iter().map(|cell| view! { <th>{spans(cell)}</th> }).collect_view();
-    let cells = |row: &Vec<String>| row.iter().map(|cell| view! { <td>{spans(cell)}</td> }).collect_view();
-    let rows = rows.iter().map(|row| view! { <tr>{cells(row)}</tr> }).collect_view();
+fn table<'a>(headings: &str, rows: impl Iterator<Item = &'a str>) -> AnyView {
+    let headings = show::cells(headings).iter().map(|cell| view! { <th>{spans(cell)}</th> }).collect_view();
+    let cells = |row| show::cells(row).iter().map(|cell| view! { <td>{spans(cell)}</td> }).collect_view();
+    let rows = rows.map(|row| view! { <tr>{cells(row)}</tr> }).collect_view();
     view! { <div class="wide" tabindex="0"><table><thead><tr>{headings}</tr></thead><tbody>{rows}</tbody></table></div> }
         .into_any()
 }

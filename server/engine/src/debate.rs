@@ -76,7 +76,7 @@ fn in_row(columns: &[String], mut row: Vec<String>) -> Option<(Severity, String)
 
 /// The parts of a line between bars, without their marks.
 fn cells(line: &str) -> Vec<String> {
-    let cells = show::cells(&format!("|{}", line.trim().trim_start_matches('|'))).unwrap_or_default();
+    let cells = show::cells(line);
     cells.iter().map(|cell| cell.trim_matches(|c: char| c.is_whitespace() || "*#-".contains(c)).into()).collect()
 }
 

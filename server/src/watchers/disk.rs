@@ -85,7 +85,9 @@ async fn sweep(hub: &Hub, state: &Arc<State>) -> Result<Duration> {
                 .ok();
             let freed = before.saturating_sub(tokio::task::spawn_blocking(move || size(&clone)).await?);
             of_clones -= freed;
-            clearing += started.elapsed() * u32::from(freed > 0);
+            if freed > 0 {
+                clearing += started.elapsed();
+            }
         }
     }
     // Clones that must stay do not crowd out all of the transcripts.
