@@ -23,6 +23,7 @@ static RANKED_WITHIN: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r"(?i)\b(?:severity|priority)\**:{rank}|[(\[]{rank}[)\]][\s*.]*$"))
 });
 static NAMES_RANKS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(sev|prio|rank|level)"));
+static NAMES_COSTS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(cost|effort)"));
 static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[-*]|\d+[.)])\s+(.+)"));
 static NOTHING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^\W*(none|nothing|n/a|no findings?|findings?)?( found)?\W*$"));
@@ -36,6 +37,9 @@ pub fn findings(review: &str) -> Vec<(Severity, String)> {
         |parts: &regex::Captures| parts.iter().skip(1).flatten().next().and_then(|rank| Severity::named(rank.as_str()));
     for line in review.lines().filter(|line| !REPLY.is_match(line) && !line.trim().is_empty()) {
         let before = std::mem::replace(&mut last, line);
+        if !line.contains('|') {
+            columns.clear();
+        }
         if show::is_under_headings(line) {
             columns = cells(before);
         } else if line.contains('|')
@@ -59,12 +63,13 @@ pub fn findings(review: &str) -> Vec<(Severity, String)> {
     found.iter().take(MAX_FINDINGS).map(|(severity, text)| (*severity, show::clip(text, MAX_FINDING_CHARS))).collect()
 }
 
-/// Another column may rate the effort, so a rank counts under its name or, where no column has that, in capitals.
+/// Another column may rate the effort, so a rank counts under its name. Where no column has that, one under a cost
+/// counts only in capitals.
 fn in_row(columns: &[String], mut row: Vec<String>) -> Option<(Severity, String)> {
     let named = columns.iter().position(|name| NAMES_RANKS.is_match(name));
     let counts = |(index, cell): &(usize, &String)| match named {
         Some(named) => *index == named,
-        None => columns.is_empty() || **cell == cell.to_uppercase(),
+        None => columns.get(*index).is_none_or(|name| !NAMES_COSTS.is_match(name)) || **cell == cell.to_uppercase(),
     };
     let rank = |(index, cell): (usize, &String)| {
         Some((Severity::named(cell.trim_matches(|c: char| !c.is_alphabetic()))?, index))

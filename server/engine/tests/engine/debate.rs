@@ -53,3 +53,11 @@ fn a_table_that_also_rates_effort_is_read_by_its_headings() {
     let options = "Option | Cost\n--- | ---\nA cache | high\nIt leaks | MEDIUM";
     assert_eq!(findings(options), [(Medium, "It leaks".into())]);
 }
+
+#[test]
+fn a_grave_finding_counts_under_an_unusual_heading_and_after_another_table() {
+    let unusual = "| Impact | Finding |\n|---|---|\n| High | It races |";
+    assert_eq!(findings(unusual), [(High, "It races".into())]);
+    let later = "| Severity | Finding |\n|---|---|\n| low | A typo |\nAnd:\n| 2 | HIGH | It leaks |";
+    assert_eq!(findings(later), [(High, "It leaks".into()), (Low, "A typo".into())]);
+}
