@@ -69,7 +69,14 @@ test("a win is pushed once, encrypted and signed, after a failure; its link open
     devtools.on("ServiceWorker.workerRegistrationUpdated", ({ registrations }) => resolve(registrations[0].registrationId)),
   );
   await devtools.send("ServiceWorker.enable");
+  // Listing notifications while one is being shown can lose it, so wait for the worker first.
+  const [worker] = context.serviceWorkers();
+  await worker.evaluate(`{
+    const show = registration.showNotification.bind(registration);
+    void (self.displayed = new Promise((resolve) => (registration.showNotification = (...args) => show(...args).then(resolve))));
+  }`);
   await devtools.send("ServiceWorker.deliverPushMessage", { origin: new URL(page.url()).origin, registrationId: await registered, data });
+  await worker.evaluate("self.displayed");
   const shown = () => page.evaluate(async () => (await (await navigator.serviceWorker.ready).getNotifications()).map((it) => [it.body, it.data]));
   await expect.poll(shown).toEqual([["Proved #1 from a, 100 → 90 (−10%): Lower a", new URL("/wins/1", page.url()).href]]);
 
